@@ -1,0 +1,82 @@
+#ifndef KELEK_BASE_FILE_H_
+#define KELEK_BASE_FILE_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/result.h"
+
+namespace kelek {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(other.Release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  bool is_open() const { return fd_ >= 0; }
+  int Release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_ = -1;
+};
+
+// An open file. Every error names the path and the cause. Thread-safe: it has no cursor.
+class File {
+ public:
+  // `flags` are those of open(2).
+  static Result<File> Open(std::string path, int flags);
+
+  // Fills `buffer` unless the file ends first, and returns the bytes read.
+  Result<size_t> ReadAt(uint64_t position, std::span<char> buffer) const;
+  Result<> WriteAt(uint64_t position, std::string_view bytes) const;
+  Result<> Truncate(uint64_t size) const;
+  // After a failure the unsynced data may be gone: never retry and then acknowledge.
+  Result<> Sync() const;
+  Result<uint64_t> Size() const;
+
+  int fd() const { return descriptor_.get(); }
+  const std::string& path() const { return path_; }
+
+ private:
+  File(Descriptor descriptor, std::string path)
+      : descriptor_(std::move(descriptor)), path_(std::move(path)) {}
+
+  Descriptor descriptor_;
+  std::string path_;
+};
+
+// "cannot <action> <path>: <the text of errno>".
+std::unexpected<Error> FailWithErrno(std::string_view action, std::string_view path);
+
+bool PathExists(const std::string& path);
+Result<std::string> ReadFile(const std::string& path, size_t max_bytes);
+// After a crash the file is either wholly old or wholly new. Uses the name `path` + ".tmp".
+Result<> WriteFileDurably(const std::string& path, std::string_view contents);
+// Renames within a directory, and syncs it.
+Result<> RenameDurably(const std::string& from, const std::string& to);
+
+// Creates missing parents too, and syncs each new entry.
+Result<> CreateDirectories(const std::string& path);
+Result<> SyncDirectory(const std::string& path);
+// The names in a directory, sorted.
+Result<std::vector<std::string>> ListDirectory(const std::string& path);
+Result<> RemoveTree(const std::string& path);
+
+// Keeps other processes, Apache Kafka included, out of `directory` while the result lives.
+Result<File> LockDirectory(const std::string& directory);
+
+}  // namespace kelek
+
+#endif  // KELEK_BASE_FILE_H_
