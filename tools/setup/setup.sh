@@ -1,0 +1,175 @@
+# shellcheck shell=bash
+# Sourced by the scripts in tools/. Each need_* function installs what is missing and is quick when
+# nothing is. Apart from Debian packages, everything goes under $KELEK_CACHE.
+
+KELEK_ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+KELEK_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/kelek
+export KELEK_ROOT KELEK_CACHE
+
+# Bazel does not see the content of these, so their versions name its disk cache.
+COMPILER_AND_LIBRARIES=(
+  clang-19 lld libc6-dev libstdc++-12-dev protobuf-compiler
+  libabsl-dev libasio-dev libfmt-dev libgflags-dev libgoogle-glog-dev libgrpc++-dev libisal-dev
+  libjemalloc-dev liblz4-dev libprotobuf-dev librocksdb-dev libsnappy-dev libssl-dev libzstd-dev
+  nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+)
+# Only test programs use these. They are outside the key so that tools/run and tools/test share a
+# cache.
+TEST_LIBRARIES=(libgmock-dev libgtest-dev librdkafka-dev)
+
+# Debian 12's Go 1.19 builds these versions.
+BUILDIFIER=github.com/bazelbuild/buildtools/buildifier@v0.0.0-20250826111327-4006b543a694
+GRPCURL=github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.8.7
+
+say() { echo "kelek: $*" >&2; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+digest() { sha256sum | cut -c1-16; }
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    die "sudo is missing; run this as root, then try again: $*"
+  fi
+}
+
+need_packages() {
+  command -v dpkg-query >/dev/null || die "the set-up scripts need Debian 12"
+  local installed package missing=()
+  installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null || true)
+  for package; do
+    grep -qxF "$package installed" <<<"$installed" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing Debian packages: ${missing[*]}"
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_command COMMAND PACKAGE: any installation of the command will do.
+need_command() {
+  command -v "$1" >/dev/null || need_packages ca-certificates "$2"
+}
+
+# once DIRECTORY COMMAND...: has the command fill the directory, unless an earlier run finished.
+once() {
+  local directory=$1
+  shift
+  [[ -e $directory/.complete ]] && return
+  mkdir -p "$(dirname "$directory")"
+  (
+    flock 9
+    [[ -e $directory/.complete ]] && exit
+    rm -rf "$directory"
+    mkdir "$directory"
+    "$@" >&2
+    touch "$directory/.complete"
+  ) 9>"$directory.lock"
+}
+
+need_build_tools() {
+  need_packages bazel-bootstrap pkg-config python3 "${COMPILER_AND_LIBRARIES[@]}"
+  KELEK_TOOLCHAIN=$(dpkg-query -W "${COMPILER_AND_LIBRARIES[@]}" | digest)
+  export KELEK_TOOLCHAIN
+
+  local rc=$KELEK_ROOT/.bazelrc.local
+  local wanted="build --disk_cache='$KELEK_CACHE/bazel-$KELEK_TOOLCHAIN'"
+  touch "$rc"
+  grep -qxF "$wanted" "$rc" && return
+  # The objects of this checkout's last build are as stale as the cache that they came from.
+  if grep -qF "build --disk_cache='$KELEK_CACHE/bazel-" "$rc"; then
+    say "the compiler or a library has changed: rebuilding everything"
+    (cd "$KELEK_ROOT" && bazel clean)
+  fi
+  sed -i '/^build --disk_cache=/d' "$rc"
+  echo "$wanted" >>"$rc"
+}
+
+install_python_tools() {
+  say "installing Python tools in $1"
+  need_packages ca-certificates python3-venv
+  /usr/bin/python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --requirement "$KELEK_ROOT/tools/setup/requirements.txt"
+}
+
+# Puts the pinned python, pytest, ruff and mypy first on PATH.
+need_python_tools() {
+  local venv
+  venv=$KELEK_CACHE/python-$(digest <"$KELEK_ROOT/tools/setup/requirements.txt")
+  once "$venv" install_python_tools "$venv"
+  PATH=$venv/bin:$PATH
+}
+
+install_go_tool() {
+  say "building $1"
+  need_command go golang-go
+  CGO_ENABLED=0 GOBIN=$2 go install "$1"
+}
+
+# need_go_tool PACKAGE@VERSION: puts the program on PATH.
+need_go_tool() {
+  local directory=$KELEK_CACHE/${1##*/}
+  once "$directory" install_go_tool "$1" "$directory"
+  PATH=$directory:$PATH
+}
+
+install_kafka() {
+  say "fetching Apache Kafka's jars into $1"
+  need_command mvn maven
+  cp "$KELEK_ROOT/tools/setup/kafka.pom.xml" "$1/pom.xml"
+  (cd "$1" && mvn --batch-mode --quiet dependency:copy-dependencies -DoutputDirectory=libs)
+}
+
+# Exports KELEK_KAFKA_LIBS, the directory of Apache Kafka's jars.
+need_kafka() {
+  need_command javac default-jdk-headless
+  local directory
+  directory=$KELEK_CACHE/kafka-$(digest <"$KELEK_ROOT/tools/setup/kafka.pom.xml")
+  once "$directory" install_kafka "$directory"
+  export KELEK_KAFKA_LIBS=$directory/libs
+}
+
+# Unpacks the package instead of installing it, which would start a service.
+unpack_etcd() {
+  say "unpacking Debian's etcd-server into $1"
+  as_root apt-get update -qq
+  (cd "$1" && apt-get download -qq etcd-server && dpkg-deb --extract ./*.deb . && rm ./*.deb)
+}
+
+need_etcd() {
+  once "$KELEK_CACHE/etcd" unpack_etcd "$KELEK_CACHE/etcd"
+  PATH=$KELEK_CACHE/etcd/usr/bin:$PATH
+}
+
+need_lint_tools() {
+  need_build_tools
+  need_packages clang-format-19 clang-tidy-19 git shellcheck "${TEST_LIBRARIES[@]}"
+  need_python_tools
+  need_go_tool "$BUILDIFIER"
+}
+
+need_test_tools() {
+  need_build_tools
+  need_packages iproute2 kcat nftables "${TEST_LIBRARIES[@]}"
+  need_command go golang-go
+  need_python_tools
+  need_kafka
+  need_go_tool "$GRPCURL"
+  PATH=$PATH:/usr/sbin
+}
+
+need_benchmark_tools() {
+  need_build_tools
+  need_packages "${TEST_LIBRARIES[@]}"
+  need_python_tools
+  need_kafka
+  need_etcd
+}
