@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/cow.h"
+#include "base/generator.h"
 
 namespace kelek {
 
@@ -80,22 +81,26 @@ class PersistentMap {
     return Iterator(root_.get(), key);
   }
 
-  // Calls `changed(key, old, new)` in key order for each difference; a null pointer means absent.
-  // It skips shared nodes, so between related copies it costs about what changed.
-  template <typename Visitor>
-  static void Diff(const PersistentMap& before, const PersistentMap& after, Visitor changed) {
+  struct Difference {
+    const Key& key;
+    const Value* before;  // Null if absent.
+    const Value* after;
+  };
+
+  // In key order. It skips shared nodes, so between related copies it costs about what changed.
+  static Generator<Difference> Diff(PersistentMap before, PersistentMap after) {
     Iterator old = before.begin();
     Iterator now = after.begin();
     while (!old.done() || !now.done()) {
       if (Iterator::SkipShared(old, now)) continue;
       if (now.done() || (!old.done() && old.key() < now.key())) {
-        changed(old.key(), &old.value(), static_cast<const Value*>(nullptr));
+        co_yield {old.key(), &old.value(), nullptr};
         ++old;
       } else if (old.done() || now.key() < old.key()) {
-        changed(now.key(), static_cast<const Value*>(nullptr), &now.value());
+        co_yield {now.key(), nullptr, &now.value()};
         ++now;
       } else {
-        if (old.value() != now.value()) changed(now.key(), &old.value(), &now.value());
+        if (old.value() != now.value()) co_yield {now.key(), &old.value(), &now.value()};
         ++old;
         ++now;
       }
@@ -245,6 +250,12 @@ class PersistentMap {
   Cow<Node> root_;
   size_t size_ = 0;
 };
+
+template <typename Key, typename Value, size_t kMaxWidth>
+auto Diff(const PersistentMap<Key, Value, kMaxWidth>& before,
+          const PersistentMap<Key, Value, kMaxWidth>& after) {
+  return PersistentMap<Key, Value, kMaxWidth>::Diff(before, after);
+}
 
 }  // namespace kelek
 

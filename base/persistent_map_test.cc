@@ -49,10 +49,10 @@ TEST(PersistentMap, EveryCopyKeepsItsContentsAndDiffsLeadBetweenThem) {
   for (size_t i = 1; i < copies.size(); ++i) {
     ASSERT_EQ(Contents(copies[i].first), copies[i].second);
     auto [from, patched] = copies[i % 2 == 0 ? i - 1 : random() % i];
-    Map::Diff(from, copies[i].first, [&](int key, const int* old, const int* now) {
+    for (const auto& [key, old, now] : Diff(from, copies[i].first)) {
       EXPECT_EQ(old != nullptr, patched.erase(key) == 1);
       if (now != nullptr) patched[key] = *now;
-    });
+    }
     ASSERT_EQ(patched, copies[i].second);
   }
 }
@@ -72,7 +72,7 @@ TEST(PersistentMap, DiffLooksOnlyNearTheChange) {
   auto after = before;
   after.Put(31337, {1});
   std::vector<int> changed;
-  decltype(before)::Diff(before, after, [&](int key, auto*, auto*) { changed.push_back(key); });
+  for (const auto& difference : Diff(before, after)) changed.push_back(difference.key);
   EXPECT_EQ(changed, std::vector{31337});
   EXPECT_LE(Counted::comparisons, 32);
 }

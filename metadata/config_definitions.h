@@ -1,0 +1,56 @@
+#ifndef KELEK_METADATA_CONFIG_DEFINITIONS_H_
+#define KELEK_METADATA_CONFIG_DEFINITIONS_H_
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+namespace kelek::metadata {
+
+enum class ConfigType : uint8_t { kBoolean, kInt, kLong, kDouble, kString, kList };
+
+// The values that a config accepts.
+struct ValueRule {
+  ConfigType type = ConfigType::kString;
+  int64_t min = std::numeric_limits<int64_t>::min();
+  int64_t max = std::numeric_limits<int64_t>::max();
+  // If set: the legal strings, or the legal items of a list, separated by commas.
+  std::string_view choices;
+  // If set: a further test of the canonical value.
+  Result<> (*check)(std::string_view value) = nullptr;
+};
+
+// A broker's key that gives a topic config its default.
+struct Synonym {
+  std::string_view name;
+  int64_t scale = 1;  // How many of the topic config's units are in one of its own.
+};
+
+struct TopicConfigDefinition {
+  std::string_view name;
+  ValueRule rule;
+  std::string_view default_value;
+  // In order of precedence. Only the first can be set while the broker runs.
+  std::array<Synonym, 3> synonyms;
+};
+
+// In order of name.
+std::span<const TopicConfigDefinition> TopicConfigDefinitions();
+const TopicConfigDefinition* FindTopicConfig(std::string_view name);
+// The topic config that has `name` among its synonyms.
+const TopicConfigDefinition* FindByBrokerKey(std::string_view name);
+
+std::string_view Name(ConfigType type);
+
+// The value in its one stored spelling: trimmed, and in the letter case of the rule. The error
+// says what is wrong with it, and leaves naming the key to the caller.
+Result<std::string> Canonical(const ValueRule& rule, std::string_view value);
+
+}  // namespace kelek::metadata
+
+#endif  // KELEK_METADATA_CONFIG_DEFINITIONS_H_

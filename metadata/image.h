@@ -1,0 +1,122 @@
+#ifndef KELEK_METADATA_IMAGE_H_
+#define KELEK_METADATA_IMAGE_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/cow.h"
+#include "base/host_port.h"
+#include "base/persistent_map.h"
+#include "base/uuid.h"
+#include "metadata/acl.h"
+#include "metadata/features.h"
+#include "metadata/partitions.h"
+
+namespace kelek::metadata {
+
+using Configs = std::map<std::string, std::string, std::less<>>;
+
+// In place of a broker's id: the dynamic configs of every broker.
+inline constexpr BrokerId kEveryBroker = -1;
+
+// proto/records.proto documents the fields of these structs.
+
+struct Listener {
+  std::string name;
+  HostPort address;
+
+  bool operator==(const Listener&) const = default;
+};
+
+struct Broker {
+  BrokerId id = 0;
+  int64_t epoch = 0;
+  bool fenced = true;
+  std::string incarnation_id;
+  std::string rack;
+  std::vector<Listener> listeners;
+  std::vector<std::string> directory_ids;
+  VersionRange metadata_versions;
+  bool clean_shutdown = false;
+  bool follows_leaders = false;
+
+  bool operator==(const Broker&) const = default;
+};
+
+struct Topic {
+  Uuid id;
+  std::string name;
+  Cow<Configs> configs;  // Absent if there are none.
+  Partitions partitions;
+};
+
+struct Token {
+  std::string id;
+  std::string owner;
+  std::string requester;
+  std::vector<std::string> renewers;
+  int64_t issue_time_ms = 0;
+  int64_t expiry_time_ms = 0;
+  int64_t max_time_ms = 0;
+};
+
+struct Counters {
+  int64_t next_producer_id = 0;
+  int64_t next_broker_epoch = 0;
+
+  bool operator==(const Counters&) const = default;
+};
+
+// All of the cluster's metadata at one offset of the log. A copy costs next to nothing, shares its
+// structure with the original, and is untouched by later changes to it, so a reader takes one and
+// holds no lock. Only Apply (apply.h) changes an image. A Cow that compares equal in two images has
+// not changed between them, and Diff on two of their maps costs about what changed.
+struct Image {
+  const Topic* FindTopic(Uuid id) const {
+    const Cow<Topic>* topic = topics.Find(id);
+    return topic != nullptr ? topic->get() : nullptr;
+  }
+
+  const Topic* FindTopic(std::string_view name) const {
+    const Uuid* id = topic_ids.Find(name);
+    return id != nullptr ? FindTopic(*id) : nullptr;
+  }
+
+  const Broker* FindBroker(BrokerId id) const {
+    const Cow<Broker>* broker = brokers.Find(id);
+    return broker != nullptr ? broker->get() : nullptr;
+  }
+
+  bool IsLive(BrokerId id) const {
+    const Broker* broker = FindBroker(id);
+    return broker != nullptr && !broker->fenced;
+  }
+
+  uint64_t offset = 0;
+  std::string cluster_id;  // Empty until the first controller has become active.
+  int32_t metadata_version = 0;
+  Counters counters;
+
+  PersistentMap<BrokerId, Cow<Broker>> brokers;
+  PersistentMap<int32_t, VersionRange> controllers;
+  Cow<std::map<BrokerId, Configs>> broker_configs{{}};
+
+  PersistentMap<Uuid, Cow<Topic>> topics;
+  PersistentMap<std::string, Uuid> topic_ids;
+  int64_t partition_count = 0;
+  // When each recently deleted topic went. This alone allows a broker to erase a topic's data:
+  // absence from `topics` does not, since a restore can forget a topic that nobody deleted.
+  PersistentMap<Uuid, int64_t> deleted_topics;
+
+  PersistentMap<Acl, std::monostate> acls;
+  PersistentMap<std::string, Cow<Token>> tokens;
+};
+
+}  // namespace kelek::metadata
+
+#endif  // KELEK_METADATA_IMAGE_H_

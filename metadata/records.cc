@@ -1,0 +1,218 @@
+#include "metadata/records.h"
+
+#include <string>
+
+namespace kelek::metadata {
+namespace {
+
+const Configs& NoConfigs() {
+  static const auto* const none = new Configs;
+  return *none;
+}
+
+}  // namespace
+
+v1::VersionRange ToProto(VersionRange range) {
+  v1::VersionRange proto;
+  proto.set_min(range.min);
+  proto.set_max(range.max);
+  return proto;
+}
+
+VersionRange FromProto(const v1::VersionRange& range) {
+  return {.min = range.min(), .max = range.max()};
+}
+
+v1::Broker ToProto(const Broker& broker) {
+  v1::Broker proto;
+  proto.set_id(broker.id);
+  proto.set_epoch(broker.epoch);
+  proto.set_fenced(broker.fenced);
+  proto.set_incarnation_id(broker.incarnation_id);
+  proto.set_rack(broker.rack);
+  for (const Listener& listener : broker.listeners) {
+    v1::Listener& added = *proto.add_listeners();
+    added.set_name(listener.name);
+    added.set_host(listener.address.host);
+    added.set_port(listener.address.port);
+  }
+  for (const std::string& id : broker.directory_ids) proto.add_directory_ids(id);
+  *proto.mutable_metadata_versions() = ToProto(broker.metadata_versions);
+  proto.set_clean_shutdown(broker.clean_shutdown);
+  proto.set_follows_leaders(broker.follows_leaders);
+  return proto;
+}
+
+Broker FromProto(const v1::Broker& broker) {
+  std::vector<Listener> listeners;
+  for (const v1::Listener& listener : broker.listeners()) {
+    listeners.push_back(
+        {listener.name(), {listener.host(), static_cast<uint16_t>(listener.port())}});
+  }
+  return {.id = broker.id(),
+          .epoch = broker.epoch(),
+          .fenced = broker.fenced(),
+          .incarnation_id = broker.incarnation_id(),
+          .rack = broker.rack(),
+          .listeners = std::move(listeners),
+          .directory_ids = {broker.directory_ids().begin(), broker.directory_ids().end()},
+          .metadata_versions = FromProto(broker.metadata_versions()),
+          .clean_shutdown = broker.clean_shutdown(),
+          .follows_leaders = broker.follows_leaders()};
+}
+
+v1::Acl ToProto(const Acl& acl) {
+  v1::Acl proto;
+  proto.set_resource_type(acl.resource_type);
+  proto.set_pattern_type(acl.pattern_type);
+  proto.set_resource_name(acl.resource_name);
+  proto.set_principal(acl.principal);
+  proto.set_host(acl.host);
+  proto.set_operation(acl.operation);
+  proto.set_permission(acl.permission);
+  return proto;
+}
+
+Acl FromProto(const v1::Acl& acl) {
+  return {.resource_type = acl.resource_type(),
+          .pattern_type = acl.pattern_type(),
+          .resource_name = acl.resource_name(),
+          .principal = acl.principal(),
+          .host = acl.host(),
+          .operation = acl.operation(),
+          .permission = acl.permission()};
+}
+
+v1::Token ToProto(const Token& token) {
+  v1::Token proto;
+  proto.set_id(token.id);
+  proto.set_owner(token.owner);
+  proto.set_requester(token.requester);
+  for (const std::string& renewer : token.renewers) proto.add_renewers(renewer);
+  proto.set_issue_time_ms(token.issue_time_ms);
+  proto.set_expiry_time_ms(token.expiry_time_ms);
+  proto.set_max_time_ms(token.max_time_ms);
+  return proto;
+}
+
+Token FromProto(const v1::Token& token) {
+  return {.id = token.id(),
+          .owner = token.owner(),
+          .requester = token.requester(),
+          .renewers = {token.renewers().begin(), token.renewers().end()},
+          .issue_time_ms = token.issue_time_ms(),
+          .expiry_time_ms = token.expiry_time_ms(),
+          .max_time_ms = token.max_time_ms()};
+}
+
+v1::Record ClusterRecord(std::string_view cluster_id, int32_t metadata_version) {
+  v1::Record record;
+  record.mutable_cluster()->set_cluster_id(std::string(cluster_id));
+  record.mutable_cluster()->set_metadata_version(metadata_version);
+  return record;
+}
+
+v1::Record CountersRecord(Counters counters) {
+  v1::Record record;
+  record.mutable_counters()->set_next_producer_id(counters.next_producer_id);
+  record.mutable_counters()->set_next_broker_epoch(counters.next_broker_epoch);
+  return record;
+}
+
+v1::Record BrokerRecord(const Broker& broker) {
+  v1::Record record;
+  *record.mutable_broker() = ToProto(broker);
+  return record;
+}
+
+v1::Record ControllerRecord(int32_t id, VersionRange supported) {
+  v1::Record record;
+  record.mutable_controller()->set_id(id);
+  *record.mutable_controller()->mutable_metadata_versions() = ToProto(supported);
+  return record;
+}
+
+v1::Record BrokerConfigsRecord(BrokerId id, const Configs& configs) {
+  v1::Record record;
+  record.mutable_broker_configs()->set_broker_id(id);
+  record.mutable_broker_configs()->mutable_configs()->insert(configs.begin(), configs.end());
+  return record;
+}
+
+v1::Record TopicRecord(Uuid id, std::string_view name, const Configs& configs) {
+  v1::Record record;
+  record.mutable_topic()->set_id(id.ToBytes());
+  record.mutable_topic()->set_name(std::string(name));
+  record.mutable_topic()->mutable_configs()->insert(configs.begin(), configs.end());
+  return record;
+}
+
+v1::Record DeletedTopicRecord(Uuid id, int64_t time_ms) {
+  v1::Record record;
+  record.mutable_deleted_topic()->set_id(id.ToBytes());
+  record.mutable_deleted_topic()->set_time_ms(time_ms);
+  return record;
+}
+
+v1::Record AclRecord(const Acl& acl) {
+  v1::Record record;
+  *record.mutable_acl() = ToProto(acl);
+  return record;
+}
+
+v1::Record TokenRecord(const Token& token) {
+  v1::Record record;
+  *record.mutable_token() = ToProto(token);
+  return record;
+}
+
+void Pack(const Partition& partition, v1::PartitionsRecord& record) {
+  record.add_indexes(partition.index);
+  record.add_leaders(partition.leader);
+  record.add_leader_epochs(partition.leader_epoch);
+  record.add_partition_epochs(partition.partition_epoch);
+  record.add_replica_counts(static_cast<int32_t>(partition.replicas.size()));
+  record.add_isr_counts(static_cast<int32_t>(partition.isr.size()));
+  for (const BrokerId replica : partition.replicas) record.add_replicas(replica);
+  for (const BrokerId replica : partition.isr) record.add_isr(replica);
+}
+
+Result<std::vector<Partition>> Unpack(const v1::PartitionsRecord& record) {
+  const int count = record.indexes_size();
+  for (const int size :
+       {record.leaders_size(), record.leader_epochs_size(), record.partition_epochs_size(),
+        record.replica_counts_size(), record.isr_counts_size()}) {
+    if (size != count) return Fail("the columns of a partitions record differ in length");
+  }
+  std::span<const BrokerId> replicas(record.replicas().data(), record.replicas_size());
+  std::span<const BrokerId> isr(record.isr().data(), record.isr_size());
+  std::vector<Partition> partitions;
+  partitions.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    const auto replica_count = static_cast<uint32_t>(record.replica_counts(i));
+    const auto isr_count = static_cast<uint32_t>(record.isr_counts(i));
+    if (replica_count == 0 || replica_count > replicas.size() || isr_count > isr.size()) {
+      return Fail("a partitions record lacks the replicas of partition {}", record.indexes(i));
+    }
+    partitions.push_back({.index = record.indexes(i),
+                          .leader = record.leaders(i),
+                          .leader_epoch = record.leader_epochs(i),
+                          .partition_epoch = record.partition_epochs(i),
+                          .replicas = replicas.first(replica_count),
+                          .isr = isr.first(isr_count)});
+    replicas = replicas.subspan(replica_count);
+    isr = isr.subspan(isr_count);
+  }
+  return partitions;
+}
+
+const Configs& ConfigsOf(const Topic& topic) {
+  return topic.configs ? *topic.configs : NoConfigs();
+}
+
+const Configs& ConfigsOf(const Image& image, BrokerId broker) {
+  const auto found = image.broker_configs->find(broker);
+  return found != image.broker_configs->end() ? found->second : NoConfigs();
+}
+
+}  // namespace kelek::metadata

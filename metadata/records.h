@@ -1,0 +1,46 @@
+#ifndef KELEK_METADATA_RECORDS_H_
+#define KELEK_METADATA_RECORDS_H_
+
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "metadata/image.h"
+#include "proto/records.pb.h"
+
+// Between the image's types and the messages that records are made of.
+namespace kelek::metadata {
+
+v1::VersionRange ToProto(VersionRange range);
+v1::Broker ToProto(const Broker& broker);
+v1::Acl ToProto(const Acl& acl);
+v1::Token ToProto(const Token& token);
+
+VersionRange FromProto(const v1::VersionRange& range);
+Broker FromProto(const v1::Broker& broker);
+Acl FromProto(const v1::Acl& acl);
+Token FromProto(const v1::Token& token);
+
+v1::Record ClusterRecord(std::string_view cluster_id, int32_t metadata_version);
+v1::Record CountersRecord(Counters counters);
+v1::Record BrokerRecord(const Broker& broker);
+v1::Record ControllerRecord(int32_t id, VersionRange supported);
+v1::Record BrokerConfigsRecord(BrokerId id, const Configs& configs);
+v1::Record TopicRecord(Uuid id, std::string_view name, const Configs& configs);
+v1::Record DeletedTopicRecord(Uuid id, int64_t time_ms);
+v1::Record AclRecord(const Acl& acl);
+v1::Record TokenRecord(const Token& token);
+
+// Adds a partition to a PartitionsRecord, after those with lower indexes.
+void Pack(const Partition& partition, v1::PartitionsRecord& record);
+// Views into `record`.
+Result<std::vector<Partition>> Unpack(const v1::PartitionsRecord& record);
+
+// The topic's own configs, which may be none.
+const Configs& ConfigsOf(const Topic& topic);
+// The dynamic configs of one broker, or of kEveryBroker.
+const Configs& ConfigsOf(const Image& image, BrokerId broker);
+
+}  // namespace kelek::metadata
+
+#endif  // KELEK_METADATA_RECORDS_H_
