@@ -1,0 +1,133 @@
+"""A node whose disk fails stops with a clear message, and acknowledges nothing that it lost."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from tests.harness import clients, wire
+from tests.harness.admin import UNKNOWN_FATE, CallError, acl
+from tests.harness.process import BAZEL_BIN, run
+
+
+def make_syncs_breakable(node):
+    """Returns the file whose existence makes the node's syncs fail."""
+    trigger = node.directory / "syncs-fail"
+    node.env = {
+        "LD_PRELOAD": str(BAZEL_BIN / "tests/faults/failing_sync.so"),
+        "KELEK_FAIL_SYNC_WHILE": str(trigger),
+    }
+    return trigger
+
+
+@pytest.mark.parametrize(
+    ("controllers", "failing"), [(1, "leader"), (3, "followers"), (3, "everyone")]
+)
+def test_a_write_that_a_majority_cannot_sync_is_not_acknowledged(
+    make_cluster, controllers, failing
+):
+    cluster = make_cluster(controllers)
+    triggers = {node: make_syncs_breakable(node) for node in cluster.nodes}
+    cluster.start().admin.call("CreateAcls", acls=[acl("synced")])
+    cluster.await_voters()
+    leader = cluster.leader()
+    victims = cluster.followers() if failing == "followers" else cluster.nodes
+
+    for node in victims:
+        triggers[node].touch()
+    with pytest.raises(CallError) as caught:
+        leader.grpc.call("CreateAcls", acls=[acl("unsynced")], timeout=5)
+
+    assert caught.value.code in UNKNOWN_FATE
+    for node in victims:
+        assert "Input/output error" in node.last_words()
+        triggers[node].unlink()
+    assert "synced" in cluster.start().admin.acl_topics()
+
+
+def test_the_others_go_on_when_the_leader_cannot_sync(make_cluster):
+    cluster = make_cluster(3)
+    triggers = {node: make_syncs_breakable(node) for node in cluster.nodes}
+    leader = cluster.start().leader()
+
+    triggers[leader].touch()
+    cluster.admin.call("CreateAcls", acls=[acl("t")])
+
+    assert "Input/output error" in leader.last_words()
+    assert cluster.admin.acl_topics() == {"t"}
+
+
+def resize(directory, size):
+    run(["mount", "-o", f"remount,size={size}", directory])
+
+
+def start_on_a_disk_that_is_almost_full(cluster, node):
+    node.data.mkdir()
+    run(["mount", "-t", "tmpfs", "tmpfs", node.data])
+    cluster.start()
+    used = int(run(["df", "--output=used", "--block-size=1", node.data]).stdout.split()[-1])
+    resize(node.data, used + 2 * 2**20)
+
+
+@pytest.mark.isolated
+def test_a_controller_stops_when_its_disk_is_full(make_cluster):
+    cluster = make_cluster(controllers=1)
+    node = cluster[1]
+    start_on_a_disk_that_is_almost_full(cluster, node)
+    acknowledged = set()
+
+    with pytest.raises(CallError) as caught:
+        for call in range(1000):
+            names = {f"{call}-{number}-{'x' * 200}" for number in range(1000)}
+            node.grpc.call("CreateAcls", acls=[acl(name) for name in names])
+            acknowledged |= names
+
+    assert caught.value.code in UNKNOWN_FATE
+    assert "No space left on device" in node.last_words()
+    resize(node.data, "2g")
+    assert acknowledged
+    assert acknowledged <= cluster.start().admin.acl_topics()
+
+
+@pytest.mark.isolated
+def test_a_broker_stops_when_its_disk_is_full(make_cluster):
+    cluster = make_cluster(controllers=1, brokers=1)
+    broker = cluster.brokers[0]
+    start_on_a_disk_that_is_almost_full(cluster, broker)
+    clients.create_topic(cluster.bootstrap, "t")
+    value = b"v" * 100_000
+    content = wire.batch(wire.records([value]), 1)
+    acknowledged = 0
+
+    with contextlib.suppress(ConnectionError), wire.Connection(cluster.bootstrap) as connection:
+        while connection.produce("t", content).error == wire.Error.NONE:
+            acknowledged += 1
+
+    assert "No space left on device" in broker.last_words()
+    resize(broker.data, "2g")
+    assert acknowledged > 0
+    assert list(clients.consume(cluster.start().bootstrap, "t")) == [value] * acknowledged
+
+
+@pytest.mark.parametrize("files", ["*.log", "*.sst", "MANIFEST-*"])
+def test_a_controller_with_a_corrupt_rocksdb_file_does_not_start(make_cluster, files):
+    cluster = make_cluster(controllers=1)
+    node = cluster[1]
+    names = map(str, itertools.count())
+    # RocksDB turns its write-ahead log into tables when it opens, so two runs leave both kinds.
+    for _ in range(2):
+        cluster.start()
+        for _ in range(100):
+            cluster.admin.call("CreateAcls", acls=[acl(next(names)) for _ in range(20)])
+        node.kill()
+
+    damaged = [path for path in node.data.rglob(files) if path.stat().st_size > 0]
+    assert damaged
+    for path in damaged:
+        content = bytearray(path.read_bytes())
+        content[len(content) // 3] ^= 0xFF
+        path.write_bytes(content)
+
+    reason = node.start().last_words()
+    assert "corrupt" in reason.lower()
+    assert str(node.data) in reason

@@ -1,0 +1,94 @@
+"""Child processes: servers that log to a file, and commands that run to their end."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tests.harness.wait import PATIENCE
+
+ROOT = Path(__file__).resolve().parents[2]
+BAZEL_BIN = ROOT / "bazel-bin"
+KELEK = Path(os.environ.get("KELEK_BINARY", BAZEL_BIN / "kelek"))
+
+Command = Sequence[str | int | Path]
+
+
+def run(
+    command: Command,
+    *,
+    check: bool = True,
+    stdin: str = "",
+    cwd: Path | None = None,
+    timeout: float = 4 * PATIENCE,
+) -> subprocess.CompletedProcess[str]:
+    words = [str(word) for word in command]
+    result = subprocess.run(
+        words,
+        input=stdin,
+        capture_output=True,
+        errors="backslashreplace",
+        cwd=cwd,
+        timeout=timeout,
+        check=False,
+    )
+    if check and result.returncode != 0:
+        output = (result.stdout + result.stderr)[-4000:]
+        raise RuntimeError(f"{' '.join(words)} exited with {result.returncode}:\n{output}")
+    return result
+
+
+class Process:
+    """A server in its own process group. It dies with the thread that started it."""
+
+    def __init__(
+        self,
+        command: Command,
+        log: Path,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._log = log
+        with log.open("ab") as output:
+            self._log_start = output.tell()
+            self._popen = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", *map(str, command)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=cwd,
+                env={**os.environ, **(env or {})},
+                start_new_session=True,
+            )
+        self.pid = self._popen.pid
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._popen.poll()
+
+    def output(self) -> str:
+        return self._log.read_bytes()[self._log_start :].decode(errors="backslashreplace")
+
+    def signal(self, number: signal.Signals) -> None:
+        self._popen.send_signal(number)
+
+    def press_ctrl_c(self) -> None:
+        os.killpg(self.pid, signal.SIGINT)
+
+    def wait(self) -> int:
+        return self._popen.wait(PATIENCE)
+
+    def kill(self) -> None:
+        if self.exit_code is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self.wait()
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def memory_mib(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) / 1024

@@ -1,0 +1,123 @@
+"""Clients that keep working in the background, and know what was acknowledged."""
+
+import threading
+from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    Message,
+    Producer,
+    TopicPartition,
+)
+
+from tests.harness import clients
+from tests.harness.cluster import Cluster
+from tests.harness.wait import PATIENCE, wait_for
+
+
+class Traffic(ABC):
+    """Repeats a step within a `with` block. A step that fails fails the block."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self._stopping = threading.Event()
+
+    @abstractmethod
+    def step(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        pool = ThreadPoolExecutor(1)
+        self._running = pool.submit(self._run)
+        pool.shutdown(wait=False)
+        self.await_progress()
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self._stopping.set()
+        if error is None:
+            self._running.result()
+
+    def _run(self) -> None:
+        # The pause keeps the amount of data modest.
+        while not self._stopping.wait(0.002):
+            self.step()
+            self.steps += 1
+
+    def await_progress(self, steps: int = 10) -> None:
+        goal = self.steps + steps
+        wait_for(
+            f"{type(self).__name__} to go on", lambda: self._running.done() or self.steps >= goal
+        )
+        if self._running.done():
+            self._running.result()
+
+
+class AdminTraffic(Traffic):
+    """Creates topics. A retry that ran twice would be refused, and so fail the step."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._admin = cluster.admin
+        self._ids: dict[str, str] = {}
+
+    def step(self) -> None:
+        name = f"admin-{self.steps}"
+        self._ids[name] = self._admin.call("CreateTopic", name=name).topic_id
+
+    def check_nothing_is_lost(self) -> None:
+        topics = self._admin.all_pages("ListTopics", "topics", prefix="admin-")
+        assert {topic.name: topic.topic_id for topic in topics} == self._ids
+
+
+class RecordTraffic(Traffic):
+    """Writes a record to a partition on each broker, and waits to read them all back."""
+
+    TOPIC = "records"
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._cluster = cluster
+        self._partitions = range(len(cluster.brokers))
+        assignments = [{"replicas": [broker.id]} for broker in cluster.brokers]
+        cluster.admin.call("CreateTopic", name=self.TOPIC, assignments=assignments)
+        config = {
+            "bootstrap.servers": cluster.bootstrap,
+            "reconnect.backoff.max.ms": 200,
+            "log_level": 2,
+        }
+        self._producer = Producer({**config, "enable.idempotence": True, "linger.ms": 0})
+        self._consumer = Consumer({**config, **clients.NO_GROUP, "auto.offset.reset": "error"})
+        self._consumer.assign(
+            [TopicPartition(self.TOPIC, index, OFFSET_BEGINNING) for index in self._partitions]
+        )
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        super().__exit__(error)
+        if error is None:
+            self._consumer.close()
+            del self._producer
+
+    def step(self) -> None:
+        value = str(self.steps).encode()
+        outcomes: list[KafkaError | int | None] = []
+
+        def delivered(error: KafkaError | None, message: Message) -> None:
+            outcomes.append(error or message.offset())
+
+        for index in self._partitions:
+            self._producer.produce(self.TOPIC, value, partition=index, on_delivery=delivered)
+        self._producer.flush(PATIENCE)
+        assert outcomes == [self.steps] * len(self._partitions), outcomes
+        for _ in self._partitions:
+            message = self._consumer.poll(PATIENCE)
+            assert message is not None, "an acknowledged record never arrived"
+            assert (message.error(), message.value()) == (None, value), message.error()
+
+    def check_nothing_is_lost(self) -> None:
+        written = [str(step).encode() for step in range(self.steps)]
+        for index in self._partitions:
+            assert list(clients.consume(self._cluster.bootstrap, self.TOPIC, index)) == written
