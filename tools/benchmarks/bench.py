@@ -1,0 +1,54 @@
+"""What every scenario is given."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from tests.harness.cluster import Cluster, Properties
+from tests.harness.process import BAZEL_BIN, run
+from tools.benchmarks.apache_kafka import KafkaCluster
+from tools.benchmarks.report import KELEK, Report
+
+Side = TypeVar("Side")
+
+KAFKA = "Kafka"
+LOAD = BAZEL_BIN / "tools/benchmarks/load/load"
+
+
+@dataclass
+class Bench:
+    directory: Path
+    quick: bool
+    report: Report = field(default_factory=Report)
+
+    def size(self, full: int, quick: int) -> int:
+        return quick if self.quick else full
+
+    def turns(
+        self, sides: Mapping[str, Side], warm_ups: int = 2
+    ) -> Iterator[tuple[int, str, Side, Report]]:
+        """Alternates the sides. What a warm-up round adds to its report is thrown away."""
+        warm_ups = self.size(warm_ups, 0)
+        for number in range(warm_ups + self.size(5, 1)):
+            order = list(sides)
+            for name in reversed(order) if number % 2 else order:
+                yield number, name, sides[name], Report() if number < warm_ups else self.report
+
+    @contextmanager
+    def kelek_and_kafka(
+        self, controllers: int = 0, brokers: int = 0, properties: Properties | None = None
+    ) -> Iterator[dict[str, Cluster]]:
+        with (
+            Cluster(self.directory / "kelek", controllers, brokers, properties) as kelek,
+            KafkaCluster(self.directory / "kafka", controllers, brokers, properties) as kafka,
+        ):
+            yield {KAFKA: kafka.start(), KELEK: kelek.start()}
+
+
+def load(job: str, address: str, **flags: object) -> dict[str, float]:
+    """Runs the load generator, and returns its figures."""
+    options = [f"--{name}={value}" for name, value in flags.items()]
+    return dict(json.loads(run([LOAD, job, f"--address={address}", *options]).stdout))

@@ -1,0 +1,53 @@
+"""Collects samples, and prints their medians beside the peer's."""
+
+import statistics
+from dataclasses import dataclass, field
+
+KELEK = "Kelek"
+
+
+@dataclass
+class Measure:
+    higher_is_better: bool
+    samples: dict[str, list[float]] = field(default_factory=dict)
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def summary(samples: list[float]) -> str:
+    spread = f" ({number(min(samples))} to {number(max(samples))})" if len(samples) > 1 else ""
+    return number(statistics.median(samples)) + spread
+
+
+def row(name: str, measure: Measure) -> list[str]:
+    ours = measure.samples[KELEK]
+    peer = next((side for side in measure.samples if side != KELEK), None)
+    if peer is None:
+        return [name, summary(ours), "", "", ""]
+    theirs = measure.samples[peer]
+    medians = statistics.median(ours), statistics.median(theirs)
+    over, under = medians if measure.higher_is_better else reversed(medians)
+    advantage = f"{over / under:.2f}x" if under else "unmeasurable"
+    return [name, summary(ours), peer, summary(theirs), advantage]
+
+
+class Report:
+    def __init__(self) -> None:
+        self._measures: dict[str, Measure] = {}
+
+    def rate(self, name: str, side: str, value: float) -> None:
+        """Adds a sample of something of which more is better."""
+        self._measures.setdefault(name, Measure(True)).samples.setdefault(side, []).append(value)
+
+    def cost(self, name: str, side: str, value: float) -> None:
+        """Adds a sample of something of which less is better."""
+        self._measures.setdefault(name, Measure(False)).samples.setdefault(side, []).append(value)
+
+    def table(self) -> str:
+        rows = [["Measure", KELEK, "Peer", "Peer's figure", "Kelek's advantage"]]
+        rows += [row(name, measure) for name, measure in self._measures.items()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * width for width in widths])
+        return "\n".join(f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in rows)
