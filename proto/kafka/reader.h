@@ -51,6 +51,11 @@ class Reader {
     if (!may_be_null) Reject(kUnexpectedNull);
   }
 
+  template <typename... T>
+  void ReadAll(T&... values) {
+    (Read(values), ...);
+  }
+
   // Calls `read_field(tag)` with this reader narrowed to each tagged field. What it leaves unread
   // is skipped.
   template <typename ReadField>

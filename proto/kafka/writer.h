@@ -49,6 +49,11 @@ class Writer {
                 std::same_as<T, std::string> ? sizeof(int16_t) : sizeof(int32_t));
   }
 
+  template <typename... T>
+  void WriteAll(const T&... values) {
+    (Write(values), ...);
+  }
+
   void WriteNoTags() {
     if (flexible_) output_.bytes.push_back(0);
   }

@@ -1,0 +1,84 @@
+#ifndef KELEK_BROKER_BROKER_H_
+#define KELEK_BROKER_BROKER_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/host_port.h"
+#include "base/result.h"
+#include "metadata/image.h"
+
+namespace kelek::broker {
+
+struct ListenerOptions {
+  std::string name;
+  HostPort bind;
+  HostPort advertised;  // Port 0 stands for the port that was bound.
+};
+
+// Each is named after its key in a properties file, and has that key's default.
+struct Options {
+  int32_t node_id = 0;
+  std::string rack;
+  std::vector<ListenerOptions> listeners;
+  std::vector<std::string> log_dirs;
+  std::vector<HostPort> controllers;
+  std::string cluster_id;  // If set, any other cluster is refused.
+  metadata::VersionRange metadata_versions;
+  Millis heartbeat_interval{500};
+
+  int network_threads = 0;  // 0 is one for each core.
+  int io_threads = 4;       // For recovery, cold reads and large decompressions.
+  int socket_listen_backlog_size = 4096;
+  int socket_send_buffer_bytes = -1;  // -1 lets the kernel tune it.
+  int socket_receive_buffer_bytes = -1;
+  int32_t socket_request_max_bytes = 100 << 20;
+  // For all requests that are being received. It is raised to hold two of the largest.
+  int64_t queued_max_request_bytes = int64_t{1} << 30;
+  // It is lowered to half of the process's limit on open files.
+  int64_t max_connections = INT32_MAX;
+  Millis connections_max_idle{600'000};  // Zero or less is no limit.
+  int32_t fetch_max_bytes = 55 << 20;
+  Millis producer_id_expiration{86'400'000};
+
+  bool auto_create_topics = true;
+  // For topics created on first use. Unset leaves them to the controller.
+  std::optional<int32_t> num_partitions;
+  std::optional<int32_t> default_replication_factor;
+  // The file's defaults for topic configs, such as log.segment.bytes, as canonical values.
+  metadata::Configs configs;
+};
+
+// Serves the Kafka protocol from local logs, as the controller's metadata directs.
+class Broker {
+ public:
+  // Locks the directories and binds the listeners, which refuse connections until the broker has
+  // metadata.
+  static Result<std::unique_ptr<Broker>> Open(Options options);
+  ~Broker();
+
+  // The listeners, with the ports that they got.
+  const std::vector<ListenerOptions>& listeners() const;
+
+  // Returns at once. `on_ready` runs on one of the broker's threads when clients can use it. If the
+  // controller refuses the broker for good, as for a wrong cluster id, the process halts.
+  void Start(std::function<void()> on_ready);
+  // Tells the controller, which should therefore outlive this call, and waits up to two seconds for
+  // it. Then closes the connections, syncs the logs and marks the directories clean.
+  Result<> Stop();
+
+ private:
+  class Impl;
+  explicit Broker(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace kelek::broker
+
+#endif  // KELEK_BROKER_BROKER_H_
