@@ -21,6 +21,7 @@ def as_java_stores_it(text):
 SAVED = {
     "UTF-8": lambda text: text.encode(),
     "Notepad": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "carriage returns": lambda text: text.replace("\n", "\r").encode(),
     "Properties.store": as_java_stores_it,
     "no last newline": lambda text: text.rstrip("\n").encode(),
@@ -101,7 +102,7 @@ def test_a_missing_key_is_named(make_cluster, key):
     assert key in node.start("\n".join(lines).encode()).last_words()
 
 
-@pytest.mark.parametrize("content", [None, b"", bytes(range(256)) * 40, "a=b".encode("utf-16")])
+@pytest.mark.parametrize("content", [None, b"", bytes(range(256)) * 40, b"a=\\uZZ"])
 def test_a_missing_empty_or_binary_file_is_one_line_that_names_it(tmp_path, content):
     path = tmp_path / "server.properties"
     if content is not None:
@@ -109,7 +110,7 @@ def test_a_missing_empty_or_binary_file_is_one_line_that_names_it(tmp_path, cont
 
     result = run([KELEK, "server", path], check=False, cwd=tmp_path)
 
-    assert result.returncode > 0
+    assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert str(path) in line
     assert line.isprintable()
@@ -118,8 +119,7 @@ def test_a_missing_empty_or_binary_file_is_one_line_that_names_it(tmp_path, cont
 @pytest.mark.parametrize("listener", ["kafka_address", "controller_address", "http_address"])
 def test_a_busy_port_is_named(make_cluster, listener):
     cluster = make_cluster()
-    node = cluster[1]
-    node.overrides["kelek.http.listener"] = node.http_address
+    node = cluster[1].with_http()
     address = getattr(node, listener)
 
     with socket.create_server((node.host, int(address.rpartition(":")[2]))):
@@ -194,6 +194,18 @@ def test_a_broker_of_another_cluster_is_refused_and_keeps_its_data(make_cluster)
     assert home.admin.quorum().cluster_id in reason
     assert not away.admin.call("ListBrokers").brokers
     assert list(clients.consume(home.start().bootstrap, "t")) == [b"kept"]
+
+
+def test_a_wrong_configured_cluster_id_is_refused(make_cluster):
+    cluster = make_cluster(properties={"kelek.cluster.id": "the-right-one"}).start()
+    assert cluster.admin.quorum().cluster_id == "the-right-one"
+    cluster[1].stop()
+    cluster[1].overrides["kelek.cluster.id"] = "the-wrong-one"
+
+    reason = cluster[1].start().last_words()
+
+    assert "the-right-one" in reason
+    assert "the-wrong-one" in reason
 
 
 def test_a_second_process_cannot_take_a_live_brokers_id(make_cluster):

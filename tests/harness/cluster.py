@@ -1,14 +1,16 @@
 """Clusters of real server processes. The benchmark runs Apache Kafka from the same files."""
 
+import shutil
 import signal
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import Any, Self
 
 from tests.harness import wire
 from tests.harness.admin import Admin, Controller
 from tests.harness.ports import LOOPBACK, free_port
-from tests.harness.process import KELEK, Command, Process
+from tests.harness.process import KELEK, Command, Process, run
 from tests.harness.stand_in import StandInBroker
 from tests.harness.wait import wait_for
 
@@ -52,6 +54,10 @@ class Node:
     @property
     def http_address(self) -> str:
         return f"{self.host}:{self._first_port + 2}"
+
+    def with_http(self) -> Self:
+        self.overrides["kelek.http.listener"] = self.http_address
+        return self
 
     def properties(self) -> dict[str, object]:
         listeners = {
@@ -109,8 +115,12 @@ class Node:
         """Waits for the node to give up, and returns the line that says why."""
         code = self.process.wait()
         output = self.process.output()
-        assert code > 0, f"{self} exited with {code}:\n{output[-2000:]}"
+        assert code == 1, f"{self} exited with {code}:\n{output[-2000:]}"
         return output.splitlines()[-1]
+
+    def wipe(self) -> None:
+        self.kill()
+        shutil.rmtree(self.data)
 
     def pause(self) -> None:
         self.process.signal(signal.SIGSTOP)
@@ -196,6 +206,10 @@ class Cluster:
         else:
             self.leader()
         return self
+
+    def cli(self, *words: str | int | Path, check: bool = True) -> CompletedProcess[str]:
+        controllers = ",".join(self.controller_addresses)
+        return run([KELEK, *words, f"--controller={controllers}"], check=check)
 
     def leader(self) -> Node:
         return self[self.admin.quorum().leader_id]

@@ -1,23 +1,18 @@
 """Three etcd members with their default settings."""
 
 import base64
-import http.client
 import json
 from pathlib import Path
 from typing import Any, Self
 
 from tests.harness.ports import LOOPBACK, free_port
 from tests.harness.process import Process
-from tests.harness.wait import PATIENCE, wait_for
+from tests.harness.wait import wait_for
+from tests.harness.web import fetch
 
 
 def post(address: str, path: str, request: object) -> Any:
-    connection = http.client.HTTPConnection(address, timeout=PATIENCE)
-    try:
-        connection.request("POST", path, json.dumps(request))
-        return json.load(connection.getresponse())
-    finally:
-        connection.close()
+    return json.loads(fetch(address, path, json.dumps(request))[1])
 
 
 class EtcdCluster:

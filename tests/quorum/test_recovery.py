@@ -1,0 +1,156 @@
+"""Backup, restore, recovery from a lost majority, and looking into a stopped node."""
+
+import json
+import struct
+
+import pytest
+
+from tests.harness import clients, wire
+from tests.harness.admin import acl
+from tests.harness.process import KELEK, run
+from tests.harness.traffic import AdminTraffic
+from tests.harness.wait import wait_for
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    cluster = make_cluster(controllers=3, brokers=1).start()
+    cluster.admin.call("CreateTopic", name="early", configs={"retention.ms": "123456789"})
+    cluster.admin.call("CreateAcls", acls=[acl("early")])
+    clients.produce(cluster.bootstrap, "early", [b"early record"])
+    return cluster
+
+
+def counters(cluster):
+    """The numbers that must never be given out twice."""
+    (broker,) = cluster.admin.call("ListBrokers").brokers
+    (partition,) = cluster.admin.call("DescribeTopic", name="early").partitions
+    block = cluster.admin.call(
+        "AllocateProducerIds", broker_id=broker.id, broker_epoch=broker.epoch
+    )
+    return broker.epoch, partition.leader_epoch, partition.partition_epoch, block.first_producer_id
+
+
+def check_new_history(cluster, survivor, old_quorum, old_counters):
+    """Rebuilds the quorum around the survivor, as docs/operations.md says."""
+    survivor.start()
+    for node in cluster.controllers:
+        if node is not survivor:
+            node.wipe()
+            cluster.cli("quorum", "add", node.id, node.start().controller_address)
+    quorum = cluster.admin.quorum()
+    assert quorum.cluster_id == old_quorum.cluster_id
+    assert quorum.history_id != old_quorum.history_id
+    assert cluster.admin.voters().keys() == {1, 2, 3}
+
+    # The broker was never restarted.
+    def broker_is_back():
+        (broker,) = cluster.admin.call("ListBrokers").brokers
+        return broker.epoch > old_counters[0] and not broker.fenced
+
+    wait_for("the broker to join the new history", broker_is_back)
+    assert all(new > old for new, old in zip(counters(cluster), old_counters, strict=True))
+    assert cluster.admin.call("DescribeTopic", name="early").configs == {
+        "retention.ms": "123456789"
+    }
+    assert cluster.admin.acl_topics() == {"early"}
+    clients.produce(cluster.bootstrap, "early", [b"next"])
+    assert list(clients.consume(cluster.bootstrap, "early")) == [b"early record", b"next"]
+
+
+def holds(directory, content):
+    return any(content in path.read_bytes() for path in directory.rglob("*.log") if path.is_file())
+
+
+def test_a_backup_restores_a_quorum_that_was_lost_whole(cluster):
+    backup = cluster.root / "metadata.backup"
+    with AdminTraffic(cluster) as changes:
+        acknowledged = changes.steps
+        cluster.cli("backup", backup)
+    clients.produce(cluster.bootstrap, "late", [b"late record"])
+    before = cluster.admin.quorum(), counters(cluster)
+    for node in cluster.controllers:
+        node.kill()
+    cluster[2].wipe()
+
+    asked = run([KELEK, "restore", backup, cluster[2].config], stdin="yes\n")
+
+    assert "lost" in asked.stdout + asked.stderr
+    check_new_history(cluster, cluster[2], *before)
+    # The backup is of one moment: the topics of the traffic up to there, and none after.
+    restored = set(cluster.admin.topic_names()) - {"early"}
+    assert len(restored) >= acknowledged
+    assert restored == {f"admin-{number}" for number in range(len(restored))}
+    # The records of a topic that the backup lacks are set aside, and a new one does not see them.
+    clients.produce(cluster.bootstrap, "late", [b"fresh"])
+    assert list(clients.consume(cluster.bootstrap, "late")) == [b"fresh"]
+    assert holds(cluster[11].data, b"late record")
+
+
+def test_one_survivor_recovers_the_quorum_from_its_own_log(cluster):
+    before = cluster.admin.quorum(), counters(cluster)
+    cluster.admin.call("CreateTopic", name="last")
+    cluster.await_voters()
+    survivor = cluster.followers()[0]
+    command = [KELEK, "quorum", "recover", survivor.config]
+    assert run([*command, "--yes"], check=False).returncode == 1, "its node is running"
+    for node in cluster.controllers:
+        node.kill()
+
+    for answer in ["", "no\n"]:
+        unconfirmed = run(command, stdin=answer, check=False)
+        assert unconfirmed.returncode == 1
+        assert "lost" in unconfirmed.stdout + unconfirmed.stderr
+        assert not list(survivor.data.glob("*.before-*"))
+    run([*command, "--yes"])
+
+    check_new_history(cluster, survivor, *before)
+    assert cluster.admin.topic_names() == ["early", "last"]
+    (kept,) = survivor.data.glob("__cluster_metadata.before-*")
+    assert "early" in run([KELEK, "dump", kept]).stdout
+
+
+def test_a_damaged_or_newer_backup_is_refused_and_changes_nothing(cluster):
+    backup = cluster.root / "metadata.backup"
+    cluster.cli("backup", backup)
+    good = backup.read_bytes()
+    assert good[:12] == b"KELEKBAK\0\0\0\1"
+    (length,) = struct.unpack_from(">I", good, 12)
+    assert good[16 + length : 20 + length] == wire.pack("I", wire.crc32c(good[: 16 + length]))
+    node = cluster[1]
+    node.stop()
+
+    for content in [
+        b"",
+        b"not a backup, but long enough to be one",
+        good[:12],
+        good[:-1],
+        good.replace(b"123456789", b"123456780"),
+        good[:12] + b"\xff\xff\xff\xff" + good[16:],
+        good[:11] + b"\2" + good[12:],
+    ]:
+        backup.write_bytes(content)
+        result = run([KELEK, "restore", backup, node.config, "--yes"], check=False)
+        assert result.returncode in {1, 2}
+        (line,) = result.stderr.splitlines()
+        assert str(backup) in line
+    assert "newer" in line
+
+    assert not list(node.data.glob("*.before-*"))
+    cluster.start().await_voters()
+
+
+def test_dump_prints_a_stopped_nodes_state_and_log(cluster):
+    node = cluster.leader()
+    history_id = cluster.admin.quorum().history_id
+    assert run([KELEK, "dump", node.config], check=False).returncode == 1, "its node is running"
+    node.kill()
+
+    text = run([KELEK, "dump", node.config]).stdout
+    lines = run([KELEK, "dump", node.config, "--json"]).stdout
+
+    for expected in (history_id, "CreateTopic", "early", "123456789", "User:orders"):
+        assert expected in text
+        assert expected in lines
+    assert all(json.loads(line) for line in lines.splitlines())
+    cluster.start().await_voters()
