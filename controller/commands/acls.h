@@ -1,0 +1,22 @@
+#ifndef KELEK_CONTROLLER_COMMANDS_ACLS_H_
+#define KELEK_CONTROLLER_COMMANDS_ACLS_H_
+
+#include "controller/commands/command.h"
+#include "proto/admin.pb.h"
+
+namespace kelek::controller {
+
+inline constexpr int kMaxAclsPerRequest = 100'000;
+inline constexpr size_t kMaxAclsPerCluster = 1'000'000;
+inline constexpr size_t kMaxAclTextBytes = 1024;  // Of a resource name, a principal or a host.
+
+Decision<v1::CreateAclsResponse> CreateAcls(const Context& context,
+                                            const v1::CreateAclsRequest& request);
+Decision<v1::DeleteAclsResponse> DeleteAcls(const Context& context,
+                                            const v1::DeleteAclsRequest& request);
+OrRefusal<v1::ListAclsResponse> ListAcls(const Context& context,
+                                         const v1::ListAclsRequest& request);
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_COMMANDS_ACLS_H_

@@ -1,0 +1,71 @@
+#ifndef KELEK_CONTROLLER_COMMANDS_COMMAND_H_
+#define KELEK_CONTROLLER_COMMANDS_COMMAND_H_
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/uuid.h"
+#include "metadata/image.h"
+#include "proto/kafka/error_code.h"
+#include "proto/records.pb.h"
+
+// A command is a pure function from a context and a request to records and a reply; a query returns
+// only a reply. Neither changes anything. proto/admin.proto says what each one means.
+namespace kelek::controller {
+
+using kafka::ErrorCode;
+using kafka::OrRefusal;
+using kafka::Refusal;
+using kafka::Refuse;
+using metadata::BrokerId;
+using metadata::Image;
+
+// What the properties file decides.
+struct Settings {
+  std::string cluster_id;  // If set: the id of a new cluster, and what an existing one must have.
+  metadata::VersionRange metadata_versions;
+  Duration broker_lease = Seconds(6);
+  int32_t default_partitions = 1;
+  int32_t default_replication_factor = 1;
+  bool delete_topic_enable = true;
+  metadata::Configs file_configs;  // The defaults for topic configs, under the brokers' keys.
+  std::string token_secret;        // Empty turns delegation tokens off.
+  int64_t token_max_lifetime_ms = int64_t{7} * 24 * 3600 * 1000;
+  int64_t token_renew_period_ms = int64_t{24} * 3600 * 1000;
+  Duration token_expiry_check = Seconds(3600);
+};
+
+// Time and randomness come in here, so that equal inputs give equal records.
+struct Context {
+  const Image& image;
+  const Settings& settings;
+  int64_t time_ms = 0;
+  Uuid fresh_id;
+  std::string_view principal;
+  std::string_view history_id;
+  std::span<const int32_t> voters;
+  std::function<bool(BrokerId)> holds_lease;
+};
+
+using Records = std::vector<v1::Record>;
+
+template <typename Response>
+struct Accepted {
+  Records records;
+  Response response;
+};
+
+template <typename Response>
+using Decision = OrRefusal<Accepted<Response>>;
+
+// No record or reply is larger, so each fits in a log entry and in a client's default gRPC limit.
+inline constexpr size_t kMaxItemBytes = size_t{2} << 20;
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_COMMANDS_COMMAND_H_

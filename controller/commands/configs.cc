@@ -1,0 +1,177 @@
+#include "controller/commands/configs.h"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "controller/commands/topic_names.h"
+#include "metadata/configs.h"
+#include "metadata/records.h"
+
+namespace kelek::controller {
+namespace {
+
+using metadata::Configs;
+using Definition = metadata::TopicConfigDefinition;
+
+// A topic or a broker, with the configs set on it.
+struct Resource {
+  bool is_topic = true;
+  const metadata::Topic* topic = nullptr;  // Null for a topic that is being created.
+  BrokerId broker = metadata::kEveryBroker;
+  Configs own;
+
+  // Empty if this kind of resource has no such config.
+  std::string_view KeyOf(const Definition& definition) const {
+    return is_topic ? definition.name : definition.synonyms.front().name;
+  }
+
+  metadata::ConfigValue Resolve(const Context& context, const Definition& definition) const {
+    const metadata::ConfigLayers stored =
+        metadata::LayersOf(context.image, nullptr, broker, context.settings.file_configs);
+    const bool is_default = !is_topic && broker == metadata::kEveryBroker;
+    return metadata::Resolve(definition, {.topic = is_topic ? own : stored.topic,
+                                          .broker = is_topic || is_default ? stored.broker : own,
+                                          .every_broker = is_default ? own : stored.every_broker,
+                                          .file = stored.file});
+  }
+};
+
+OrRefusal<Resource> LookUp(const Image& image, const v1::ConfigResource& asked) {
+  if (asked.has_topic()) {
+    KELEK_ASSIGN(const metadata::Topic* topic, LookUpTopic(image, asked.topic()));
+    return Resource{.topic = topic, .own = metadata::ConfigsOf(*topic)};
+  }
+  if (!asked.has_broker_id()) return Refuse(ErrorCode::kInvalidRequest, "name a topic or a broker");
+  const BrokerId id = asked.broker_id();
+  if (id != metadata::kEveryBroker && image.FindBroker(id) == nullptr) {
+    return Refuse(ErrorCode::kBrokerIdNotRegistered, "broker {} is not registered", id);
+  }
+  return Resource{.is_topic = false, .broker = id, .own = metadata::ConfigsOf(image, id)};
+}
+
+OrRefusal<const Definition*> DefinitionOf(const Resource& resource, std::string_view key) {
+  const Definition* found = metadata::FindTopicConfig(key);
+  if (found == nullptr) found = metadata::FindByBrokerKey(key);
+  if (found != nullptr && resource.KeyOf(*found) == key) return found;
+
+  std::vector<std::string_view> keys;
+  for (const Definition& definition : metadata::TopicConfigDefinitions()) {
+    if (!resource.KeyOf(definition).empty()) keys.push_back(resource.KeyOf(definition));
+  }
+  const std::string_view meant =
+      found != nullptr ? resource.KeyOf(*found) : Nearest(key, keys).value_or("");
+  return Refuse(ErrorCode::kInvalidConfig, "{} is not a {}{}", Quoted(key),
+                resource.is_topic ? "topic config" : "broker config that can change at run time",
+                meant.empty() ? "" : fmt::format("; did you mean {}?", meant));
+}
+
+std::string EditList(std::string_view current, const v1::ConfigEdit& edit) {
+  std::vector<std::string_view> items = SplitList(current);
+  const std::vector<std::string_view> named = SplitList(edit.value());
+  if (edit.kind() == v1::ConfigEdit::SUBTRACT) {
+    const std::set<std::string_view> unwanted(named.begin(), named.end());
+    std::erase_if(items, [&](std::string_view item) { return unwanted.contains(item); });
+  } else {
+    std::set<std::string_view> present(items.begin(), items.end());
+    for (const std::string_view item : named) {
+      if (present.insert(item).second) items.push_back(item);
+    }
+  }
+  return fmt::to_string(fmt::join(items, ","));
+}
+
+OrRefusal<std::string> CheckValue(const Definition& definition, std::string_view key,
+                                  std::string_view value) {
+  Result<std::string> canonical = metadata::Canonical(definition.rule, value);
+  if (canonical) return *std::move(canonical);
+  return Refuse(ErrorCode::kInvalidConfig, "{}: {}", key, canonical.error().message);
+}
+
+OrRefusal<> ApplyEdit(const Context& context, v1::ConfigEdit edit, Resource& resource) {
+  KELEK_ASSIGN(const Definition* definition, DefinitionOf(resource, edit.name()));
+  if (!v1::ConfigEdit::Kind_IsValid(edit.kind())) {
+    return Refuse(ErrorCode::kInvalidRequest, "{}: unknown kind of edit", edit.name());
+  }
+  if (edit.kind() == v1::ConfigEdit::DELETE) {
+    resource.own.erase(edit.name());
+    return {};
+  }
+  if (edit.kind() != v1::ConfigEdit::SET) {
+    if (definition->rule.type != metadata::ConfigType::kList) {
+      return Refuse(ErrorCode::kInvalidConfig, "{} is not a list", edit.name());
+    }
+    KELEK_ASSIGN(*edit.mutable_value(), CheckValue(*definition, edit.name(), edit.value()));
+    edit.set_value(EditList(resource.Resolve(context, *definition).value, edit));
+  }
+  KELEK_ASSIGN(resource.own[edit.name()], CheckValue(*definition, edit.name(), edit.value()));
+  return {};
+}
+
+OrRefusal<> CheckTogether(const Context& context, const Resource& resource) {
+  const auto number = [&](std::string_view name) {
+    return ParseNumber<int64_t>(resource.Resolve(context, *metadata::FindTopicConfig(name)).value);
+  };
+  if (number("min.compaction.lag.ms") > number("max.compaction.lag.ms")) {
+    return Refuse(ErrorCode::kInvalidConfig,
+                  "min.compaction.lag.ms must not be above max.compaction.lag.ms");
+  }
+  return {};
+}
+
+}  // namespace
+
+OrRefusal<Configs> CheckTopicConfigs(const Context& context,
+                                     const google::protobuf::Map<std::string, std::string>& asked) {
+  Resource topic;
+  for (const auto& [key, value] : Configs(asked.begin(), asked.end())) {
+    KELEK_ASSIGN(const Definition* definition, DefinitionOf(topic, key));
+    KELEK_ASSIGN(topic.own[key], CheckValue(*definition, key, value));
+  }
+  if (!topic.own.empty()) KELEK_TRY(CheckTogether(context, topic));
+  return std::move(topic.own);
+}
+
+Decision<v1::AlterConfigsResponse> AlterConfigs(const Context& context,
+                                                const v1::AlterConfigsRequest& request) {
+  KELEK_ASSIGN(Resource resource, LookUp(context.image, request.resource()));
+  const Configs before = resource.own;
+  std::set<std::string_view> edited;
+  for (const v1::ConfigEdit& edit : request.edits()) {
+    if (!edited.insert(edit.name()).second) {
+      return Refuse(ErrorCode::kInvalidRequest, "{} is edited twice", Quoted(edit.name()));
+    }
+    KELEK_TRY(ApplyEdit(context, edit, resource));
+  }
+  KELEK_TRY(CheckTogether(context, resource));
+
+  Accepted<v1::AlterConfigsResponse> accepted;
+  accepted.response.mutable_configs()->insert(resource.own.begin(), resource.own.end());
+  if (resource.own == before) return accepted;
+  accepted.records.push_back(
+      resource.is_topic
+          ? metadata::TopicRecord(resource.topic->id, resource.topic->name, resource.own)
+          : metadata::BrokerConfigsRecord(resource.broker, resource.own));
+  return accepted;
+}
+
+OrRefusal<v1::DescribeConfigsResponse> DescribeConfigs(const Context& context,
+                                                       const v1::DescribeConfigsRequest& request) {
+  KELEK_ASSIGN(const Resource resource, LookUp(context.image, request.resource()));
+  v1::DescribeConfigsResponse response;
+  for (const Definition& definition : metadata::TopicConfigDefinitions()) {
+    const std::string_view key = resource.KeyOf(definition);
+    if (key.empty() || !(request.include_inherited() || resource.own.contains(key))) continue;
+    const auto [value, source] = resource.Resolve(context, definition);
+    v1::ConfigEntry& entry = *response.add_configs();
+    entry.set_name(std::string(key));
+    entry.set_value(value);
+    entry.set_source(static_cast<v1::ConfigEntry::Source>(source));
+    entry.set_type(std::string(metadata::Name(definition.rule.type)));
+  }
+  return response;
+}
+
+}  // namespace kelek::controller

@@ -1,0 +1,73 @@
+#include "controller/commit_loop.h"
+
+#include <utility>
+
+#include "base/text.h"
+#include "controller/tenure.h"
+
+namespace kelek::controller {
+
+CommitLoop::CommitLoop(Settings settings, Environment& environment)
+    : settings_(std::move(settings)), environment_(environment) {}
+
+CommitLoop::~CommitLoop() = default;
+
+void CommitLoop::Submit(Task task) {
+  if (tenure_) return tenure_->Submit(std::move(task));
+  task.done(Refuse(ErrorCode::kNotController, "this controller is not the active one"));
+}
+
+void CommitLoop::OnHeartbeat(const BrokerReport& report, Instant now) {
+  if (tenure_) tenure_->leases().OnHeartbeat(report, now);
+}
+
+void CommitLoop::OnRefusal(BrokerId id, int64_t epoch) {
+  if (tenure_) tenure_->leases().OnRefusal(id, epoch);
+}
+
+Result<> CommitLoop::Restore(raft::Index last_included, const raft::StateScan& scan) {
+  tenure_.reset();
+  KELEK_TRY(replica_.Restore(last_included, scan));
+  KELEK_TRY(CheckThisNodeBelongs());
+  environment_.OnRestored(image());
+  return {};
+}
+
+Result<> CommitLoop::Apply(raft::Index index, std::string_view command) {
+  std::optional<State> result = tenure_ ? tenure_->TakeResult(index) : std::nullopt;
+  KELEK_ASSIGN(Updates updates, replica_.Apply(index, command, std::move(result)));
+  KELEK_TRY(CheckThisNodeBelongs());
+  environment_.OnCommitted(image(), std::move(updates));
+  return {};
+}
+
+void CommitLoop::OnLeadership(const raft::Leadership& leadership) {
+  const bool same_term = leadership.term == leadership_.term;
+  leadership_ = leadership;
+  environment_.OnLeadership(leadership);
+  if (!leadership.active || !same_term) tenure_.reset();
+  if (leadership.active && !tenure_) {
+    tenure_ = std::make_unique<Tenure>(settings_, environment_, replica_, leadership_);
+  }
+}
+
+void CommitLoop::OnReadConfirmed(raft::ReadId id) {
+  if (tenure_) tenure_->OnReadConfirmed(id);
+}
+
+Instant CommitLoop::Advance(Instant now, raft::Proposer& proposer) {
+  return tenure_ ? tenure_->Advance(now, proposer) : kNever;
+}
+
+std::optional<raft::Checkpoint> CommitLoop::TakeCheckpoint() { return replica_.TakeCheckpoint(); }
+
+Result<> CommitLoop::CheckThisNodeBelongs() const {
+  const std::string& found = image().cluster_id;
+  if (!found.empty() && !settings_.cluster_id.empty() && found != settings_.cluster_id) {
+    return Fail("the metadata has cluster id {}, but kelek.cluster.id is {}", Quoted(found),
+                Quoted(settings_.cluster_id));
+  }
+  return CheckUnderstood(image().metadata_version, settings_.metadata_versions);
+}
+
+}  // namespace kelek::controller

@@ -1,0 +1,261 @@
+#include "controller/tenure.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "base/text.h"
+#include "controller/commands/features.h"
+#include "controller/commands/tokens.h"
+#include "controller/commands/topics.h"
+#include "metadata/apply.h"
+#include "metadata/records.h"
+
+namespace kelek::controller {
+namespace {
+
+constexpr size_t kMaxTasksPerTurn = 1024;
+constexpr uint64_t kPartsInFlight = 2;  // All that a fence may have to wait behind.
+
+void ApplyOwn(const v1::Change& change, const std::optional<stored::Receipt>& receipt,
+              State& state) {
+  for (const v1::Record& record : change.records()) {
+    const Result<> applied = metadata::Apply(record, state.image);
+    CHECK(applied) << change.action() << " made a bad record: " << applied.error().message;
+  }
+  if (receipt) state.receipts.Add(*receipt);
+}
+
+}  // namespace
+
+Tenure::Tenure(const Settings& settings, Environment& environment, const Replica& replica,
+               const raft::Leadership& leadership)
+    : settings_(settings),
+      environment_(environment),
+      replica_(replica),
+      leadership_(leadership),
+      history_id_(leadership.group_id.ToString()),
+      pending_(replica.state()),
+      last_change_{pending_.image.offset},
+      leases_(settings.broker_lease),
+      must_abort_transaction_(replica.in_transaction()) {
+  sweep_.StartForAll();
+}
+
+Tenure::~Tenure() {
+  const Refusal deposed = {
+      ErrorCode::kNotController,
+      "the controller lost its leadership; a change may or may not have been made"};
+  held_.Abandon(deposed);
+  if (transaction_) queue_.push_back(std::move(transaction_->task));
+  for (std::deque<Task>* tasks : {&queue_, &postponed_}) {
+    for (Task& task : *tasks) task.done(std::unexpected(deposed));
+  }
+}
+
+std::optional<State> Tenure::TakeResult(raft::Index index) {
+  if (in_flight_.empty() || in_flight_.front().index != index) return std::nullopt;
+  Proposal proposal = std::move(in_flight_.front());
+  in_flight_.pop_front();
+  just_committed_.push_back(proposal.time);
+  return std::move(proposal.result);
+}
+
+Instant Tenure::Advance(Instant now, raft::Proposer& proposer) {
+  now_ = now;
+  for (const Instant proposed : just_committed_) environment_.OnCommitLatency(now - proposed);
+  just_committed_.clear();
+  const Instant next_turn = held_.Release(replica_.state().image, leases_, now);
+  if (!proposer.CanPropose()) return next_turn;
+
+  time_ms_ = environment_.WallClockMs();
+  voters_.clear();
+  for (const raft::Peer& voter : leadership_.voters) voters_.push_back(voter.id);
+  DoDuties();
+  RunQueuedTasks();
+  ProposeBatch(proposer);
+  ProposeNextPart(proposer);
+  return HasWork() ? now : std::min(next_turn, leases_.next_review());
+}
+
+bool Tenure::HasWork() const {
+  if (!transaction_) return sweep_.running() || !queue_.empty();
+  return last_part_.value < replica_.state().image.offset + kPartsInFlight;
+}
+
+void Tenure::DoDuties() {
+  if (std::exchange(must_abort_transaction_, false)) {
+    AddToBatch(NewChange({.action = "AbortTransaction"}, {}), std::nullopt);
+  }
+  if (pending_.image.cluster_id.empty()) AddDuty("FoundCluster", FoundCluster(NewContext("")));
+
+  // Every broker that is lost is fenced before any leader is chosen, or a dead one could be.
+  const auto is_swept = [this](BrokerId id) { return !sweep_.Concerns(id); };
+  while (!batch_.full()) {
+    const std::optional<Verdict> verdict = leases_.Review(pending_.image, now_, is_swept);
+    if (!verdict) break;
+    Enforce(*verdict);
+  }
+  // A slice can fill a batch, so it takes turns with the tasks, lest a long sweep starve them.
+  const bool tasks_first = std::exchange(sweep_filled_batch_, false) && !queue_.empty();
+  if (sweep_.running() && !tasks_first && !batch_.full()) {
+    AddDuty("ElectLeaders", sweep_.Step(pending_.image));
+    sweep_filled_batch_ = batch_.full();
+    if (!sweep_.running()) {
+      leases_.ReviewSoon();
+      std::move(postponed_.rbegin(), postponed_.rend(), std::front_inserter(queue_));
+      postponed_.clear();
+    }
+  }
+
+  if (now_ >= next_housekeeping_ && !transaction_ && batch_.empty()) {
+    next_housekeeping_ = now_ + settings_.token_expiry_check;
+    AddDuty("RemoveExpiredTokens", RemoveExpiredTokens(NewContext("")));
+    AddDuty("ForgetDeletedTopics", ForgetOldDeletions(NewContext("")));
+    if (batch_.full()) next_housekeeping_ = now_;  // Each does only so much at once.
+  }
+}
+
+void Tenure::Enforce(const Verdict& verdict) {
+  // The entry that follows aborts an open transaction. Its task runs again after the sweep.
+  if (transaction_) postponed_.push_back(std::move(transaction_->task));
+  transaction_.reset();
+
+  metadata::Broker broker = *pending_.image.FindBroker(verdict.broker);
+  broker.fenced = verdict.fence;
+  AddDuty(verdict.fence ? "FenceBroker" : "UnfenceBroker", {metadata::BrokerRecord(broker)});
+  environment_.OnVerdict(verdict);
+}
+
+void Tenure::RunQueuedTasks() {
+  for (size_t count = 0; count < kMaxTasksPerTurn && !queue_.empty() && !transaction_; ++count) {
+    if (batch_.full()) break;
+    Task task = std::move(queue_.front());
+    queue_.pop_front();
+    Run(std::move(task));
+  }
+}
+
+void Tenure::Run(Task task) {
+  if (now_ > task.deadline) {
+    return task.done(Refuse(ErrorCode::kRequestTimedOut, "the deadline passed in the queue"));
+  }
+  if (!task.command) return Conclude(std::move(task), "");
+  if (const stored::Receipt* receipt = pending_.receipts.Find(task.request_id)) {
+    if (receipt->fingerprint() == task.fingerprint) {
+      return Conclude(std::move(task), receipt->response());
+    }
+    Answer reused =
+        Refuse(ErrorCode::kInvalidRequest, "request id {} was used for a different request",
+               Quoted(task.request_id));
+    return Conclude(std::move(task), std::move(reused));
+  }
+
+  Decision<std::string> decision = task.command(NewContext(task.principal));
+  if (!decision) return Conclude(std::move(task), std::unexpected(std::move(decision).error()));
+  if (decision->records.empty()) return Conclude(std::move(task), std::move(decision->response));
+  Accept(std::move(task), *std::move(decision));
+}
+
+void Tenure::Accept(Task task, Accepted<std::string> accepted) {
+  v1::Change change = NewChange(task, std::move(accepted.records));
+  std::optional<stored::Receipt> receipt;
+  if (!task.request_id.empty()) {
+    receipt.emplace().set_sequence(pending_.receipts.next_sequence());
+    receipt->set_request_id(task.request_id);
+    receipt->set_fingerprint(task.fingerprint);
+    receipt->set_time_ms(time_ms_);
+    receipt->set_response(accepted.response);
+  }
+
+  const bool fits = change.ByteSizeLong() + accepted.response.size() <= Batch::kMaxChangeBytes;
+  if (!fits && pending_.image.metadata_version < metadata::kTransactionsVersion) {
+    Conclude(
+        std::move(task),
+        Refuse(ErrorCode::kPolicyViolation,
+               "a change of over {} bytes needs metadata.version {}; see `kelek feature upgrade`",
+               Batch::kMaxChangeBytes, metadata::kTransactionsVersion));
+  } else if (fits || task.validate_only) {
+    if (!task.validate_only) AddToBatch(std::move(change), receipt);
+    Conclude(std::move(task), std::move(accepted.response));
+  } else if (sweep_.running()) {
+    postponed_.push_back(std::move(task));
+  } else {
+    transaction_ = {
+        .task = std::move(task), .response = std::move(accepted.response), .result = pending_};
+    ApplyOwn(change, receipt, transaction_->result);
+    transaction_->parts = SplitIntoParts(std::move(change), receipt);
+  }
+}
+
+void Tenure::Conclude(Task task, Answer answer) {
+  decided_.push_back({std::move(answer), task.await_brokers, std::move(task.done)});
+}
+
+void Tenure::ProposeBatch(raft::Proposer& proposer) {
+  if (batch_.empty()) {
+    if (decided_.empty()) return;
+    return held_.Hold(std::exchange(decided_, {}), last_change_, proposer.RequestRead());
+  }
+  // A transaction that began in this turn has its own copy of the receipts.
+  const uint64_t first_kept = transaction_ ? 0 : pending_.receipts.FirstWorthKeeping(time_ms_);
+  pending_.receipts.ForgetBefore(first_kept);
+  last_change_ = proposer.Propose(batch_.Take(first_kept));
+  in_flight_.push_back({.index = last_change_, .result = pending_, .time = now_});
+  held_.Hold(std::exchange(decided_, {}), last_change_);
+}
+
+void Tenure::ProposeNextPart(raft::Proposer& proposer) {
+  if (!transaction_ || !HasWork() || !proposer.CanPropose()) return;
+  last_part_ = proposer.Propose(std::move(transaction_->parts.front()));
+  transaction_->parts.pop_front();
+  if (!transaction_->parts.empty()) return;
+
+  Transaction finished = *std::exchange(transaction_, std::nullopt);
+  pending_ = std::move(finished.result);
+  last_change_ = last_part_;
+  in_flight_.push_back({.index = last_change_, .result = pending_, .time = now_});
+  Conclude(std::move(finished.task), std::move(finished.response));
+  held_.Hold(std::exchange(decided_, {}), last_change_);
+}
+
+Context Tenure::NewContext(std::string_view principal) {
+  return {.image = pending_.image,
+          .settings = settings_,
+          .time_ms = time_ms_,
+          .fresh_id = environment_.NewId(),
+          .principal = principal,
+          .history_id = history_id_,
+          .voters = voters_,
+          .holds_lease = [this](BrokerId id) { return leases_.Holds(id, now_); }};
+}
+
+v1::Change Tenure::NewChange(const Task& task, Records records) const {
+  v1::Change change;
+  change.set_time_ms(time_ms_);
+  change.set_action(task.action);
+  change.set_principal(task.principal);
+  change.set_host(task.host);
+  change.set_request_id(task.request_id);
+  for (v1::Record& record : records) *change.add_records() = std::move(record);
+  return change;
+}
+
+void Tenure::AddDuty(std::string_view action, Records records) {
+  if (records.empty()) return;
+  AddToBatch(NewChange({.action = std::string(action)}, std::move(records)), std::nullopt);
+}
+
+void Tenure::AddToBatch(v1::Change change, const std::optional<stored::Receipt>& receipt) {
+  ApplyOwn(change, receipt, pending_);
+  for (const v1::Record& record : change.records()) {
+    if (!record.has_broker()) continue;
+    sweep_.StartFor(record.broker().id());
+    leases_.ReviewSoon();
+  }
+  batch_.Add(std::move(change), receipt);
+}
+
+}  // namespace kelek::controller

@@ -1,0 +1,104 @@
+#ifndef KELEK_CONTROLLER_TENURE_H_
+#define KELEK_CONTROLLER_TENURE_H_
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "controller/commands/leader_sweep.h"
+#include "controller/entries.h"
+#include "controller/environment.h"
+#include "controller/held_answers.h"
+#include "controller/leases.h"
+#include "controller/replica.h"
+#include "controller/task.h"
+#include "raft/state_machine.h"
+
+namespace kelek::controller {
+
+// One spell as the active controller. It runs commands against the pending state, which is the
+// committed one plus all that is in flight, so none waits for the one before it to commit. Nothing
+// here is replicated: when leadership ends, the tenure is dropped and that is the whole rollback.
+class Tenure {
+ public:
+  // `replica` and `leadership` are the commit loop's, and stay current.
+  Tenure(const Settings& settings, Environment& environment, const Replica& replica,
+         const raft::Leadership& leadership);
+  // Answers every task.
+  ~Tenure();
+
+  void Submit(Task task) { queue_.push_back(std::move(task)); }
+  Leases& leases() { return leases_; }
+  void OnReadConfirmed(raft::ReadId id) { held_.OnReadConfirmed(id); }
+  // The state after the entry at `index`, if this tenure worked it out.
+  std::optional<State> TakeResult(raft::Index index);
+
+  // As raft::StateMachine::Advance.
+  Instant Advance(Instant now, raft::Proposer& proposer);
+
+ private:
+  struct Proposal {
+    raft::Index index;
+    State result;
+    Instant time;
+  };
+
+  // A change too large for one entry, while some of its parts are still to be proposed.
+  struct Transaction {
+    Task task;
+    std::string response;
+    std::deque<std::string> parts;
+    State result;
+  };
+
+  void DoDuties();
+  void Enforce(const Verdict& verdict);
+  void RunQueuedTasks();
+  void Run(Task task);
+  void Accept(Task task, Accepted<std::string> accepted);
+  void Conclude(Task task, Answer answer);
+  void ProposeBatch(raft::Proposer& proposer);
+  void ProposeNextPart(raft::Proposer& proposer);
+  bool HasWork() const;
+
+  Context NewContext(std::string_view principal);
+  v1::Change NewChange(const Task& task, Records records) const;
+  void AddDuty(std::string_view action, Records records);
+  void AddToBatch(v1::Change change, const std::optional<stored::Receipt>& receipt);
+
+  const Settings& settings_;
+  Environment& environment_;
+  const Replica& replica_;
+  const raft::Leadership& leadership_;
+  const std::string history_id_;
+
+  // Of this turn.
+  Instant now_;
+  int64_t time_ms_ = 0;
+  std::vector<int32_t> voters_;
+  Batch batch_;
+  std::vector<HeldAnswer> decided_;
+
+  State pending_;
+  std::deque<Task> queue_;
+  std::deque<Task> postponed_;  // Transactions that wait for the sweep.
+  std::optional<Transaction> transaction_;
+  std::deque<Proposal> in_flight_;
+  std::vector<Instant> just_committed_;  // When each was proposed.
+  raft::Index last_change_;              // The last entry that `pending_` rests on.
+  raft::Index last_part_;
+  HeldAnswers held_;
+
+  Leases leases_;
+  LeaderSweep sweep_;
+  bool sweep_filled_batch_ = false;
+  bool must_abort_transaction_;
+  Instant next_housekeeping_;
+};
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_TENURE_H_
