@@ -27,7 +27,9 @@ size_t Membership::CountVoters() const {
 }
 
 Membership Membership::With(Member member) const {
-  Membership next = Without(member.id.node);
+  Membership next = *this;
+  std::erase_if(next.members, [&](const Member& old) { return old.id.node == member.id.node; });
+  std::erase(next.former, member.id.node);
   const auto place = std::ranges::lower_bound(next.members, member.id.node, {}, NodeOf);
   next.members.insert(place, std::move(member));
   return next;
@@ -36,6 +38,8 @@ Membership Membership::With(Member member) const {
 Membership Membership::Without(NodeId node) const {
   Membership next = *this;
   std::erase_if(next.members, [&](const Member& member) { return member.id.node == node; });
+  if (next.former.size() == kMaxMembers) next.former.erase(next.former.begin());
+  next.former.push_back(node);
   return next;
 }
 

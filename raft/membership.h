@@ -13,6 +13,7 @@
 namespace kelek::raft {
 
 inline constexpr size_t kMaxMembers = 32;
+inline constexpr size_t kMaxHostBytes = 255;
 
 // One life of a node. A node that loses its disk has forgotten its votes, so it comes back as a
 // different replica.
@@ -34,6 +35,8 @@ struct Member {
 // Who belongs to the group. It takes effect as soon as it is in a node's log.
 struct Membership {
   std::vector<Member> members;  // Each node at most once, by rising node id.
+  // The last kMaxMembers nodes removed, to tell a repeated removal from a mistyped one.
+  std::vector<NodeId> former;
 
   const Member* Find(NodeId node) const;
   bool IsVoter(const ReplicaId& id) const;

@@ -23,7 +23,7 @@ class Node {
  public:
   // Creates or locks the directory, restores `machine` from the snapshot, and adds a method to
   // `endpoint`, which must not be listening yet.
-  static Result<std::unique_ptr<Node>> Open(NodeOptions options, StateMachine& machine,
+  static Result<std::unique_ptr<Node>> Open(const NodeOptions& options, StateMachine& machine,
                                             rpc::Endpoint& endpoint);
   ~Node();  // Stops.
 
