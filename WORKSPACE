@@ -56,7 +56,6 @@ system_libs(
         "jemalloc": ["jemalloc"],
         "lz4": ["liblz4"],
         "protobuf": ["protobuf"],
-        "rdkafka": ["rdkafka"],
         "rocksdb": ["rocksdb"],
         "zlib": ["zlib"],
         "zstd": ["libzstd"],

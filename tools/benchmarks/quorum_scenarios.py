@@ -111,7 +111,7 @@ def await_topics(cluster: Cluster, names: list[str]) -> None:
 
 def raft(bench: Bench) -> None:
     """The Raft module alone, with 16-byte commands"""
-    for number, side, program, report in bench.turns({KELEK: RAFT_BENCHMARK}, warm_ups=0):
-        flags = [f"--directory={bench.directory / str(number)}", f"--seconds={bench.size(5, 1)}"]
+    for _, side, program, report in bench.turns({KELEK: RAFT_BENCHMARK}, warm_ups=0):
+        flags = [f"--dir={bench.directory}", f"--seconds={bench.size(5, 1)}"]
         figures = json.loads(run([program, *flags]).stdout)
         report.rate("Raft alone, commands a second", side, figures["commands_per_second"])

@@ -9,13 +9,10 @@ export KELEK_ROOT KELEK_CACHE
 # Bazel does not see the content of these, so their versions name its disk cache.
 COMPILER_AND_LIBRARIES=(
   clang-19 lld libc6-dev libstdc++-12-dev protobuf-compiler
-  libabsl-dev libasio-dev libfmt-dev libgflags-dev libgoogle-glog-dev libgrpc++-dev libisal-dev
-  libjemalloc-dev liblz4-dev libprotobuf-dev librocksdb-dev libsnappy-dev libssl-dev libzstd-dev
-  nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
+  libabsl-dev libasio-dev libfmt-dev libgflags-dev libgmock-dev libgoogle-glog-dev libgrpc++-dev
+  libgtest-dev libisal-dev libjemalloc-dev liblz4-dev libprotobuf-dev librocksdb-dev libsnappy-dev
+  libssl-dev libzstd-dev nlohmann-json3-dev prometheus-cpp-dev zlib1g-dev
 )
-# Only test programs use these. They are outside the key so that tools/run and tools/test share a
-# cache.
-TEST_LIBRARIES=(libgmock-dev libgtest-dev librdkafka-dev)
 
 # Debian 12's Go 1.19 builds these versions.
 BUILDIFIER=github.com/bazelbuild/buildtools/buildifier@v0.0.0-20250826111327-4006b543a694
@@ -81,16 +78,17 @@ need_build_tools() {
   export KELEK_TOOLCHAIN
 
   local rc=$KELEK_ROOT/.bazelrc.local
-  local wanted="build --disk_cache='$KELEK_CACHE/bazel-$KELEK_TOOLCHAIN'"
+  local cache=$KELEK_CACHE/bazel-$KELEK_TOOLCHAIN before
   touch "$rc"
-  grep -qxF "$wanted" "$rc" && return
+  before=$(sed -n "s/^build --disk_cache='\(.*\)'$/\1/p" "$rc")
+  [[ $before == "$cache" || $before -ef $cache ]] && return
   # The objects of this checkout's last build are as stale as the cache that they came from.
-  if grep -qF "build --disk_cache='$KELEK_CACHE/bazel-" "$rc"; then
+  if [[ -n $before && ${before##*/} != "${cache##*/}" ]]; then
     say "the compiler or a library has changed: rebuilding everything"
     (cd "$KELEK_ROOT" && bazel clean)
   fi
   sed -i '/^build --disk_cache=/d' "$rc"
-  echo "$wanted" >>"$rc"
+  echo "build --disk_cache='$cache'" >>"$rc"
 }
 
 install_python_tools() {
@@ -151,14 +149,14 @@ need_etcd() {
 
 need_lint_tools() {
   need_build_tools
-  need_packages clang-format-19 clang-tidy-19 git shellcheck "${TEST_LIBRARIES[@]}"
+  need_packages clang-format-19 clang-tidy-19 git shellcheck
   need_python_tools
   need_go_tool "$BUILDIFIER"
 }
 
 need_test_tools() {
   need_build_tools
-  need_packages iproute2 kcat nftables "${TEST_LIBRARIES[@]}"
+  need_packages iproute2 kcat nftables
   need_command go golang-go
   need_python_tools
   need_kafka
@@ -168,7 +166,6 @@ need_test_tools() {
 
 need_benchmark_tools() {
   need_build_tools
-  need_packages "${TEST_LIBRARIES[@]}"
   need_python_tools
   need_kafka
   need_etcd
