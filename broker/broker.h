@@ -68,6 +68,8 @@ class Broker {
   // Returns at once. `on_ready` runs on one of the broker's threads when clients can use it. If the
   // controller refuses the broker for good, as for a wrong cluster id, the process halts.
   void Start(std::function<void()> on_ready);
+  // From just before `on_ready` until Stop. Thread-safe.
+  bool ready() const;
   // Tells the controller, which should therefore outlive this call, and waits up to two seconds for
   // it. Then closes the connections, syncs the logs and marks the directories clean.
   Result<> Stop();

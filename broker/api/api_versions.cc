@@ -1,0 +1,72 @@
+#include "proto/kafka/api_versions.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "broker/api/apis.h"
+#include "broker/api/registry.h"
+#include "broker/cluster/replicas.h"
+#include "proto/kafka/produce.h"
+
+namespace kelek::broker {
+namespace {
+
+using enum kafka::ErrorCode;
+using kafka::ApiVersionsRequest;
+using kafka::ApiVersionsResponse;
+
+constexpr int16_t kFirstWithSoftware = 3;
+
+bool IsLegalSoftwareLabel(std::string_view label) {
+  const auto is_alphanumeric = [](char c) { return absl::ascii_isalnum(c); };
+  return !label.empty() && is_alphanumeric(label.front()) && is_alphanumeric(label.back()) &&
+         std::ranges::all_of(label,
+                             [&](char c) { return is_alphanumeric(c) || c == '-' || c == '.'; });
+}
+
+kafka::ErrorCode Check(const ApiVersionsRequest& request, int16_t version,
+                       const ClusterView& view) {
+  if (version >= kFirstWithSoftware && !(IsLegalSoftwareLabel(request.client_software_name) &&
+                                         IsLegalSoftwareLabel(request.client_software_version))) {
+    return kInvalidRequest;
+  }
+  // A client may say whom it expects at this address, in case the address has changed hands.
+  if (request.cluster_id.has_value() != (request.node_id != -1)) return kInvalidRequest;
+  if (request.cluster_id &&
+      (request.cluster_id != view.image().cluster_id || request.node_id != view.self())) {
+    return kRebootstrapRequired;
+  }
+  return kNone;
+}
+
+ApiVersionsResponse Describe(const Registry& registry, const metadata::Image& image,
+                             metadata::VersionRange supported) {
+  ApiVersionsResponse response;
+  for (const kafka::Api& api : registry.apis()) {
+    // As in Kafka, Produce claims version 0 without serving it: librdkafka compresses only then.
+    const int16_t min_version = api.key == kafka::kProduceApi.key ? int16_t{0} : api.min_version;
+    response.api_keys.push_back({api.key, min_version, api.max_version});
+  }
+  const std::string feature(metadata::kMetadataVersionFeature);
+  const auto level = static_cast<int16_t>(image.metadata_version);
+  response.supported_features = {
+      {feature, static_cast<int16_t>(supported.min), static_cast<int16_t>(supported.max)}};
+  response.finalized_features = {{feature, level, level}};
+  response.finalized_features_epoch = static_cast<int64_t>(image.offset);
+  return response;
+}
+
+}  // namespace
+
+void AddApiVersions(Registry& registry, const Replicas& replicas,
+                    metadata::VersionRange supported) {
+  registry.Add<ApiVersionsRequest>([&, supported](Exchange<ApiVersionsRequest> exchange) {
+    const std::shared_ptr<const ClusterView> view = replicas.view();
+    const kafka::ErrorCode error = Check(exchange.request, exchange.version, *view);
+    if (error != kNone) return exchange.Respond({.error_code = error});
+    exchange.Respond(Describe(registry, view->image(), supported));
+  });
+}
+
+}  // namespace kelek::broker

@@ -1,0 +1,111 @@
+#include "proto/kafka/create_topics.h"
+
+#include "broker/api/apis.h"
+#include "broker/api/forwarding.h"
+#include "broker/api/registry.h"
+#include "broker/cluster/replicas.h"
+#include "proto/admin.pb.h"
+
+namespace kelek::broker {
+namespace {
+
+using enum kafka::ErrorCode;
+using kafka::CreateTopicsRequest;
+using kafka::CreateTopicsResponse;
+using kafka::OrRefusal;
+using kafka::Refuse;
+using Creation = Forwarding<v1::CreateTopicRequest, v1::CreateTopicResponse>;
+
+constexpr int16_t kFirstWithConfigs = 5;
+
+OrRefusal<> AddAssignments(const CreateTopicsRequest::Topic& topic,
+                           v1::CreateTopicRequest& command) {
+  const auto count = static_cast<int32_t>(topic.assignments.size());
+  std::vector<bool> seen(count);
+  while (command.assignments_size() < count) command.add_assignments();
+  for (const auto& [index, brokers] : topic.assignments) {
+    if (index < 0 || index >= count || seen[index]) {
+      return Refuse(kInvalidReplicaAssignment,
+                    "The partitions must be numbered 0 to {}, once each.", count - 1);
+    }
+    seen[index] = true;
+    command.mutable_assignments(index)->mutable_replicas()->Add(brokers.begin(), brokers.end());
+  }
+  return {};
+}
+
+OrRefusal<v1::CreateTopicRequest> CommandFor(const CreateTopicsRequest& request,
+                                             const CreateTopicsRequest::Topic& topic) {
+  KELEK_TRY(CheckText(topic.name, kInvalidTopicException));
+  v1::CreateTopicRequest command;
+  command.set_validate_only(request.validate_only);
+  command.set_name(topic.name);
+  if (topic.num_partitions != -1) command.set_partitions(topic.num_partitions);
+  if (topic.replication_factor != -1) command.set_replication_factor(topic.replication_factor);
+  KELEK_TRY(AddAssignments(topic, command));
+  for (const auto& [name, value] : topic.configs) {
+    if (!value) return Refuse(kInvalidConfig, "The config {} has no value.", Quoted(name));
+    KELEK_TRY(CheckText(name, kInvalidConfig));
+    KELEK_TRY(CheckText(*value, kInvalidConfig));
+    (*command.mutable_configs())[name] = *value;
+  }
+  return command;
+}
+
+// From the request, since a topic that was only validated is in no image.
+std::vector<CreateTopicsResponse::Config> ConfigsOf(const ClusterView& view,
+                                                    const CreateTopicsRequest::Topic& topic) {
+  metadata::Configs own;
+  for (const auto& [name, value] : topic.configs) {
+    const metadata::TopicConfigDefinition* definition = metadata::FindTopicConfig(name);
+    if (definition != nullptr && value)
+      own[name] = Canonical(definition->rule, *value).value_or(*value);
+  }
+  const metadata::ConfigLayers inherited = view.LayersOf(nullptr);
+  const metadata::ConfigLayers layers = {own, inherited.broker, inherited.every_broker,
+                                         inherited.file};
+  std::vector<CreateTopicsResponse::Config> configs;
+  configs.reserve(metadata::TopicConfigDefinitions().size());
+  for (const metadata::TopicConfigDefinition& definition : metadata::TopicConfigDefinitions()) {
+    metadata::ConfigValue config = Resolve(definition, layers);
+    configs.push_back({.name = std::string(definition.name),
+                       .value = std::move(config.value),
+                       .config_source = static_cast<int8_t>(config.source)});
+  }
+  return configs;
+}
+
+void Respond(const ClusterView& view, Exchange<CreateTopicsRequest>& exchange,
+             const Creation::Outcomes& outcomes) {
+  CreateTopicsResponse response;
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    const CreateTopicsRequest::Topic& topic = exchange.request.topics[i];
+    CreateTopicsResponse::Topic& answer = response.topics.emplace_back(topic.name);
+    if (!outcomes[i]) {
+      SetRefusal(answer, outcomes[i].error());
+      continue;
+    }
+    answer.topic_id = Uuid::Parse(outcomes[i]->topic_id()).value_or(Uuid{});
+    answer.num_partitions = outcomes[i]->partitions();
+    answer.replication_factor = static_cast<int16_t>(outcomes[i]->replication_factor());
+    if (exchange.version >= kFirstWithConfigs) answer.configs = ConfigsOf(view, topic);
+  }
+  exchange.Respond(response);
+}
+
+}  // namespace
+
+void AddCreateTopics(Registry& registry, const Replicas& replicas, QuorumClient& quorum) {
+  registry.Add<CreateTopicsRequest>([&](Exchange<CreateTopicsRequest> exchange) {
+    CreateTopicsRequest& request = exchange.request;
+    auto commands =
+        CommandsForTopics(request.topics, &CreateTopicsRequest::Topic::name,
+                          [&](const auto& topic) { return CommandFor(request, topic); });
+    const Millis timeout(request.timeout_ms);
+    Creation::Start(
+        quorum, std::move(exchange), timeout, std::move(commands),
+        [&](auto& asked, const auto& outcomes) { Respond(*replicas.view(), asked, outcomes); });
+  });
+}
+
+}  // namespace kelek::broker

@@ -1,0 +1,206 @@
+#include "proto/kafka/metadata.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <map>
+#include <set>
+
+#include "broker/api/apis.h"
+#include "broker/api/forwarding.h"
+#include "broker/api/operations.h"
+#include "broker/api/registry.h"
+#include "broker/cluster/replicas.h"
+#include "proto/admin.pb.h"
+#include "proto/kafka/topic_name.h"
+
+namespace kelek::broker {
+namespace {
+
+using enum kafka::ErrorCode;
+using kafka::MetadataRequest;
+using kafka::MetadataResponse;
+using Creation = Forwarding<v1::CreateTopicRequest, v1::CreateTopicResponse>;
+// Why topics could not be created.
+using Failures = std::map<std::string, kafka::ErrorCode>;
+
+constexpr int16_t kFirstWithListenerError = 6;
+constexpr int16_t kFirstWithTopicIds = 12;
+// The client asks again for topics that were not created in time, or were past this many.
+constexpr Millis kCreationPatience(500);
+constexpr size_t kMaxCreationsPerRequest = 1000;
+
+class Description {
+ public:
+  Description(const ClusterView& view, const Exchange<MetadataRequest>& exchange)
+      : image_(view.image()), request_(exchange.request), version_(exchange.version) {
+    const std::string& listener = exchange.call.peer().listener;
+    for (const auto& [id, broker] : image_.brokers) {
+      const HostPort* address = ClusterView::AddressOf(*broker, listener);
+      if (address == nullptr || broker->fenced) continue;
+      reachable_.insert(id);
+      response_.brokers.push_back({.node_id = id, .host = address->host, .port = address->port});
+      if (!broker->rack.empty()) response_.brokers.back().rack = broker->rack;
+    }
+    response_.cluster_id = image_.cluster_id;
+    response_.controller_id = view.AdminBroker(listener);
+    if (request_.include_cluster_authorized_operations) {
+      response_.cluster_authorized_operations = kClusterOperations;
+    }
+  }
+
+  MetadataResponse Build(const Failures& failures) && {
+    if (!request_.topics) {
+      for (const auto& [name, id] : image_.topic_ids) AddTopic(*image_.FindTopic(id));
+      return std::move(response_);
+    }
+    // A topic that is named many times is described once.
+    absl::flat_hash_set<const metadata::Topic*> described;
+    for (const MetadataRequest::Topic& asked : *request_.topics) {
+      if (const metadata::Topic* topic = Find(image_, asked); topic == nullptr) {
+        AddMissing(asked, failures);
+      } else if (described.insert(topic).second) {
+        AddTopic(*topic);
+      }
+    }
+    return std::move(response_);
+  }
+
+  static const metadata::Topic* Find(const metadata::Image& image,
+                                     const MetadataRequest::Topic& asked) {
+    if (!asked.topic_id.is_nil()) return image.FindTopic(asked.topic_id);
+    return asked.name ? image.FindTopic(*asked.name) : nullptr;
+  }
+
+ private:
+  void AddMissing(const MetadataRequest::Topic& asked, const Failures& failures) {
+    MetadataResponse::Topic& answer = response_.topics.emplace_back();
+    answer.topic_id = asked.topic_id;
+    if (!asked.topic_id.is_nil() || !asked.name) {
+      answer.error_code = version_ >= kFirstWithTopicIds ? kUnknownTopicId : kInvalidRequest;
+      return;
+    }
+    answer.name = asked.name;
+    answer.error_code =
+        kafka::IsLegalTopicName(*asked.name) ? kUnknownTopicOrPartition : kInvalidTopicException;
+    if (const auto failure = failures.find(*asked.name); failure != failures.end()) {
+      answer.error_code = failure->second;
+    }
+  }
+
+  void AddTopic(const metadata::Topic& topic) {
+    MetadataResponse::Topic& answer = response_.topics.emplace_back();
+    answer.name = topic.name;
+    answer.topic_id = topic.id;
+    answer.is_internal = kafka::IsInternalTopic(topic.name);
+    if (request_.include_topic_authorized_operations)
+      answer.topic_authorized_operations = kTopicOperations;
+    answer.partitions.reserve(topic.partitions.size());
+    for (int32_t i = 0; i < topic.partitions.size(); ++i)
+      answer.partitions.push_back(Describe(topic.partitions[i]));
+  }
+
+  MetadataResponse::Partition Describe(const metadata::Partition& partition) const {
+    MetadataResponse::Partition answer = {
+        .partition_index = partition.index,
+        .leader_id = partition.leader,
+        .leader_epoch = partition.leader_epoch,
+        .replica_nodes = {partition.replicas.begin(), partition.replicas.end()},
+        .isr_nodes = {partition.isr.begin(), partition.isr.end()}};
+    if (!reachable_.contains(partition.leader)) {
+      const bool lacks_listener =
+          image_.IsLive(partition.leader) && version_ >= kFirstWithListenerError;
+      answer.error_code = lacks_listener ? kListenerNotFound : kLeaderNotAvailable;
+      answer.leader_id = metadata::kNoLeader;
+    }
+    for (const int32_t replica : partition.replicas) {
+      if (!reachable_.contains(replica)) answer.offline_replicas.push_back(replica);
+    }
+    return answer;
+  }
+
+  const metadata::Image& image_;
+  const MetadataRequest& request_;
+  const int16_t version_;
+  absl::flat_hash_set<int32_t> reachable_;
+  MetadataResponse response_;
+};
+
+bool IsLarge(const metadata::Image& image, const MetadataRequest& request) {
+  if (!request.topics) return std::cmp_greater(image.partition_count, kMaxPartitionsOnLoop);
+  size_t entries = 0;
+  for (const MetadataRequest::Topic& asked : *request.topics) {
+    const metadata::Topic* topic = Description::Find(image, asked);
+    entries += topic != nullptr ? topic->partitions.size() : 1;
+    if (entries > kMaxPartitionsOnLoop) return true;
+  }
+  return false;
+}
+
+void Answer(const Replicas& replicas, WorkerPool& pool, Exchange<MetadataRequest> exchange,
+            Failures failures) {
+  std::shared_ptr<const ClusterView> view = replicas.view();
+  const bool is_large = IsLarge(view->image(), exchange.request);
+  auto respond = [view = std::move(view), exchange = std::move(exchange),
+                  failures = std::move(failures)]() mutable {
+    exchange.Respond(Description(*view, exchange).Build(failures));
+  };
+  if (!is_large) return respond();
+  std::ignore = pool.Submit(std::move(respond));
+}
+
+std::vector<std::string> TopicsToCreate(const metadata::Image& image,
+                                        const MetadataRequest& request) {
+  std::set<std::string> names;
+  if (!request.topics || !request.allow_auto_topic_creation) return {};
+  for (const auto& [id, name] : *request.topics) {
+    if (!id.is_nil() || !name || image.FindTopic(*name) != nullptr) continue;
+    if (kafka::IsLegalTopicName(*name) && !kafka::IsInternalTopic(*name)) names.insert(*name);
+    if (names.size() == kMaxCreationsPerRequest) break;
+  }
+  return {names.begin(), names.end()};
+}
+
+Creation::Commands CommandsFor(const std::vector<std::string>& names, const AutoCreation& options) {
+  Creation::Commands commands;
+  for (const std::string& name : names) {
+    v1::CreateTopicRequest command;
+    command.set_name(name);
+    if (options.partitions) command.set_partitions(*options.partitions);
+    if (options.replication_factor) command.set_replication_factor(*options.replication_factor);
+    commands.emplace_back(std::move(command));
+  }
+  return commands;
+}
+
+// Only those that asking again will not cure.
+Failures FailuresOf(const std::vector<std::string>& names, const Creation::Outcomes& outcomes) {
+  Failures failures;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const kafka::ErrorCode code = outcomes[i] ? kNone : outcomes[i].error().code;
+    if (code == kInvalidReplicationFactor || code == kInvalidPartitions ||
+        code == kInvalidTopicException) {
+      failures[names[i]] = code;
+    }
+  }
+  return failures;
+}
+
+}  // namespace
+
+void AddMetadata(Registry& registry, const Replicas& replicas, WorkerPool& pool,
+                 QuorumClient& quorum, AutoCreation auto_creation) {
+  registry.Add<MetadataRequest>([&, auto_creation](Exchange<MetadataRequest> exchange) {
+    auto& topics = exchange.request.topics;
+    if (exchange.version == 0 && topics && topics->empty()) topics.reset();
+    std::vector<std::string> names;
+    if (auto_creation.enabled) names = TopicsToCreate(replicas.view()->image(), exchange.request);
+    if (names.empty()) return Answer(replicas, pool, std::move(exchange), {});
+    Creation::Start(
+        quorum, std::move(exchange), kCreationPatience, CommandsFor(names, auto_creation),
+        [&, names](Exchange<MetadataRequest>& asked, const Creation::Outcomes& outcomes) {
+          Answer(replicas, pool, std::move(asked), FailuresOf(names, outcomes));
+        });
+  });
+}
+
+}  // namespace kelek::broker

@@ -1,0 +1,226 @@
+#include "broker/broker.h"
+
+#include <glog/logging.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+
+#include "base/text.h"
+#include "broker/api/apis.h"
+#include "broker/api/registry.h"
+#include "broker/cluster/controller_link.h"
+#include "broker/cluster/producer_ids.h"
+#include "broker/cluster/replicas.h"
+#include "broker/net/server.h"
+#include "proto/brokers.pb.h"
+
+namespace kelek::broker {
+namespace {
+
+constexpr Seconds kLeavePatience(2);
+constexpr Seconds kProducerIdPatience(3);
+
+// Raises the limit on open files as far as the process may, and returns it.
+int64_t ClaimDescriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised = {limit.rlim_max, limit.rlim_max};
+  const rlim_t allowed = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+  return static_cast<int64_t>(std::min<rlim_t>(allowed, std::numeric_limits<int32_t>::max()));
+}
+
+int UsableCores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+Server::Options ServerOptionsOf(const Options& options, int64_t descriptors) {
+  return {.threads = options.network_threads > 0 ? options.network_threads : UsableCores(),
+          .sockets = {options.socket_listen_backlog_size, options.socket_send_buffer_bytes,
+                      options.socket_receive_buffer_bytes},
+          .max_request_bytes = options.socket_request_max_bytes,
+          .max_queued_request_bytes = options.queued_max_request_bytes,
+          .max_connections = std::min(options.max_connections, descriptors / 2),
+          .max_idle = options.connections_max_idle};
+}
+
+// The cluster that the directories and the options agree on. Empty if none of them names one.
+Result<std::string> ExpectedClusterId(const Options& options, const LogStore& store) {
+  std::string expected = options.cluster_id;
+  for (const DataDirectory& directory : store.directories()) {
+    if (directory.cluster_id().empty()) continue;
+    if (!expected.empty() && directory.cluster_id() != expected) {
+      return Fail("the directory {} has the cluster id {}, and this node expects {}",
+                  directory.path(), Quoted(directory.cluster_id()), Quoted(expected));
+    }
+    expected = directory.cluster_id();
+  }
+  return expected;
+}
+
+metadata::Broker RegistrationOf(const Options& options, const LogStore& store) {
+  metadata::Broker broker = {.id = options.node_id,
+                             .incarnation_id = Uuid::Random().ToString(),
+                             .rack = options.rack,
+                             .metadata_versions = options.metadata_versions,
+                             .clean_shutdown = store.was_clean()};
+  for (const ListenerOptions& listener : options.listeners) {
+    broker.listeners.push_back({listener.name, listener.advertised});
+  }
+  for (const DataDirectory& directory : store.directories()) {
+    broker.directory_ids.push_back(directory.id().ToString());
+  }
+  return broker;
+}
+
+}  // namespace
+
+class Broker::Impl {
+ public:
+  Impl(Options options, std::unique_ptr<LogStore> store, int64_t descriptors)
+      : options_(std::move(options)),
+        store_(std::move(store)),
+        replicas_(options_.node_id, options_.configs, *store_),
+        server_(ServerOptionsOf(options_, descriptors),
+                [this](std::string_view frame, Call call) {
+                  registry_.Dispatch(frame, std::move(call));
+                }),
+        pool_("io", std::max(1, options_.io_threads), std::numeric_limits<size_t>::max()),
+        quorum_(endpoint_, options_.controllers),
+        producer_ids_(
+            [this](ProducerIds::BlockCallback done) { AllocateProducerIds(std::move(done)); }) {
+    AddApis();
+  }
+
+  ~Impl() {
+    if (const Result<> stopped = Stop(); !stopped) LOG(ERROR) << stopped.error().message;
+  }
+
+  Result<> Bind() {
+    KELEK_ASSIGN(std::string cluster_id, ExpectedClusterId(options_, *store_));
+    for (auto& [name, bind, advertised] : options_.listeners) {
+      KELEK_ASSIGN(bind.port, server_.Bind(name, bind));
+      if (advertised.port == 0) advertised.port = bind.port;
+    }
+    link_ = std::make_unique<ControllerLink>(
+        endpoint_, quorum_,
+        ControllerLink::Options{RegistrationOf(options_, *store_), std::move(cluster_id),
+                                options_.heartbeat_interval},
+        [this](const metadata::Image& image, bool fenced) { return OnImage(image, fenced); });
+    return {};
+  }
+
+  void Start(std::function<void()> on_ready) {
+    on_ready_ = std::move(on_ready);
+    link_->Start();
+  }
+
+  Result<> Stop() {
+    if (std::exchange(stopped_, true) || link_ == nullptr) return {};
+    link_->Leave(kLeavePatience);
+    link_->Stop();
+    ready_ = false;
+    server_.Stop();
+    endpoint_.Stop();
+    pool_.Stop();
+    return store_->Close(link_->broker_epoch());
+  }
+
+  const Options& options() const { return options_; }
+  bool ready() const { return ready_; }
+
+ private:
+  void AddApis() {
+    AddProduce(registry_, replicas_, pool_);
+    AddFetch(registry_, replicas_, pool_, options_.fetch_max_bytes);
+    AddListOffsets(registry_, replicas_, pool_);
+    AddInitProducerId(registry_, producer_ids_);
+    AddApiVersions(registry_, replicas_, options_.metadata_versions);
+    AddMetadata(registry_, replicas_, pool_, quorum_,
+                {options_.auto_create_topics, options_.num_partitions,
+                 options_.default_replication_factor});
+    AddDescribeCluster(registry_, replicas_);
+    AddFindCoordinator(registry_);
+    AddCreateTopics(registry_, replicas_, quorum_);
+    AddDeleteTopics(registry_, quorum_);
+    AddCreatePartitions(registry_, quorum_);
+    AddDescribeQuorum(registry_, quorum_);
+    AddUpdateFeatures(registry_, quorum_);
+  }
+
+  Result<> OnImage(const metadata::Image& image, bool fenced) {
+    KELEK_TRY(replicas_.Follow(image));
+    // Listening comes before the controller names this broker to clients, and answering after: a
+    // list of brokers that lacks it could leave a client with none.
+    if (!std::exchange(listening_, true)) {
+      KELEK_TRY(server_.Listen());
+      producer_ids_.Restock();
+    }
+    if (!fenced && !ready_.exchange(true)) {
+      server_.Accept();
+      if (on_ready_) on_ready_();
+    }
+    return {};
+  }
+
+  void AllocateProducerIds(ProducerIds::BlockCallback done) {
+    v1::AllocateProducerIdsRequest request;
+    request.set_broker_id(options_.node_id);
+    request.set_broker_epoch(link_->broker_epoch());
+    quorum_.Call<v1::AllocateProducerIdsResponse>(
+        std::move(request), {.deadline = Now() + kProducerIdPatience},
+        [done = std::move(done)](
+            const kafka::OrRefusal<v1::AllocateProducerIdsResponse>& block) mutable {
+          if (!block) return done(std::unexpected(block.error()));
+          done(ProducerIds::Block{block->first_producer_id(), block->count()});
+        });
+  }
+
+  Options options_;
+  const std::unique_ptr<LogStore> store_;
+  Replicas replicas_;
+  Registry registry_;
+  Server server_;
+  WorkerPool pool_;
+  rpc::Endpoint endpoint_;
+  QuorumClient quorum_;
+  ProducerIds producer_ids_;
+  std::unique_ptr<ControllerLink> link_;
+
+  std::function<void()> on_ready_;
+  bool listening_ = false;
+  std::atomic<bool> ready_ = false;
+  bool stopped_ = false;
+};
+
+Result<std::unique_ptr<Broker>> Broker::Open(Options options) {
+  if (options.controllers.empty()) return Fail("a broker needs the address of a controller");
+  const int64_t descriptors = ClaimDescriptors();
+  // Half of the descriptors are for connections. The last quarter is for replies that are still
+  // being sent from evicted files, and for the rest of the process.
+  KELEK_ASSIGN(auto store, LogStore::Open({.node_id = options.node_id,
+                                           .directories = options.log_dirs,
+                                           .max_open_files = static_cast<size_t>(descriptors / 4),
+                                           .producer_expiry = options.producer_id_expiration}));
+  auto impl = std::make_unique<Impl>(std::move(options), std::move(store), descriptors);
+  KELEK_TRY(impl->Bind());
+  return std::unique_ptr<Broker>(new Broker(std::move(impl)));
+}
+
+Broker::Broker(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Broker::~Broker() = default;
+
+const std::vector<ListenerOptions>& Broker::listeners() const { return impl_->options().listeners; }
+
+void Broker::Start(std::function<void()> on_ready) { impl_->Start(std::move(on_ready)); }
+
+bool Broker::ready() const { return impl_->ready(); }
+
+Result<> Broker::Stop() { return impl_->Stop(); }
+
+}  // namespace kelek::broker

@@ -1,0 +1,96 @@
+#ifndef KELEK_BROKER_CLUSTER_CONTROLLER_LINK_H_
+#define KELEK_BROKER_CLUSTER_CONTROLLER_LINK_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "base/worker_pool.h"
+#include "metadata/follower.h"
+#include "proto/quorum_client.h"
+
+namespace kelek::broker {
+
+// Registers a broker, keeps its lease and follows the metadata, through elections and restores.
+// Heartbeats go out on the endpoint's thread, and images are applied on a thread of the link's own.
+// It halts the process if the controller refuses the broker for good. Thread-safe.
+class ControllerLink {
+ public:
+  struct Options {
+    metadata::Broker broker;
+    std::string cluster_id;  // Empty if any will do.
+    Millis heartbeat_interval{};
+  };
+
+  // Gets each image from the first that holds this process's registration. When it first returns,
+  // the link asks for the broker to be unfenced. An error halts the process.
+  using ImageCallback = std::function<Result<>(const metadata::Image&, bool fenced)>;
+
+  ControllerLink(rpc::Endpoint& endpoint, QuorumClient& quorum, Options options,
+                 ImageCallback on_image);
+
+  void Start();
+  // Asks to be fenced, so that clients move on, and waits for that while there is a session.
+  void Leave(Duration patience);
+  // Call before the endpoint stops. No callback runs after it.
+  void Stop();
+
+  // -1 until the broker is registered.
+  int64_t broker_epoch() const;
+
+ private:
+  struct Position {
+    std::string history_id;
+    uint64_t offset = 0;
+  };
+
+  // On the endpoint's thread.
+  void Register();
+  void OnRegistrationRefused(const kafka::Refusal& refusal);
+  void OpenSession();
+  void OnMessage(const std::string& bytes);
+  void OnClosed(const rpc::Status& status);
+  void Tick();
+
+  void Apply(const v1::Update& update, size_t bytes);
+  void SendHeartbeat(const Position& position, uint64_t sequence);  // Needs `mutex_`.
+
+  rpc::Endpoint& endpoint_;
+  QuorumClient& quorum_;
+  const ImageCallback on_image_;
+  const Millis heartbeat_interval_;
+
+  // For the endpoint's thread alone.
+  int failures_ = 0;
+  Instant duplicate_since_ = kNever;
+  Instant unanswered_since_ = kNever;
+  bool dropping_updates_ = false;
+  Duration lease_duration_;
+  uint64_t sequence_ = 0;
+  Position received_;  // Of the last complete update, which may still wait to be applied.
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  metadata::Broker broker_;
+  std::string cluster_id_;
+  std::shared_ptr<rpc::Stream> session_;
+  Position applied_;
+  size_t queued_bytes_ = 0;
+  bool ready_ = false;
+  bool fenced_ = true;
+  bool leaving_ = false;
+  bool stopped_ = false;
+
+  // For the applier alone.
+  metadata::Follower follower_;
+  bool following_ = false;
+
+  WorkerPool applier_;
+};
+
+}  // namespace kelek::broker
+
+#endif  // KELEK_BROKER_CLUSTER_CONTROLLER_LINK_H_

@@ -1,0 +1,30 @@
+#ifndef KELEK_BROKER_LOG_CONFIG_H_
+#define KELEK_BROKER_LOG_CONFIG_H_
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "broker/log/compression.h"
+
+namespace kelek::broker {
+
+inline constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+
+// The topic configs that a log obeys, with Kafka's defaults.
+struct LogConfig {
+  int64_t segment_bytes = int64_t{1} << 30;
+  int64_t segment_ms = int64_t{7} * 24 * 3600 * 1000;
+  int64_t flush_messages = kUnlimited;
+  int64_t flush_ms = kUnlimited;
+  int64_t max_message_bytes = 1048588;
+  bool compacted = false;
+  bool log_append_time = false;
+  int64_t timestamp_before_max_ms = kUnlimited;
+  int64_t timestamp_after_max_ms = int64_t{3600} * 1000;
+  std::optional<Codec> codec;  // Nothing keeps the producer's.
+};
+
+}  // namespace kelek::broker
+
+#endif  // KELEK_BROKER_LOG_CONFIG_H_

@@ -1,0 +1,55 @@
+#ifndef KELEK_BROKER_NET_CALL_H_
+#define KELEK_BROKER_NET_CALL_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "broker/net/event_loop.h"
+#include "proto/kafka/types.h"
+
+namespace kelek::broker {
+
+class Connection;
+
+struct Peer {
+  std::string listener;  // The name of the one that it came in by.
+  std::string host;
+  uint16_t port = 0;
+};
+
+// One request, until it is answered. The connection starts no later request before that, and sends
+// replies in the order of their requests. It may be moved to any thread, and is used up by Reply,
+// Finish or Disconnect. To destroy it before that is to disconnect.
+class Call {
+ public:
+  Call(std::shared_ptr<Connection> connection, uint64_t number)
+      : connection_(std::move(connection)), number_(number) {}
+  Call(Call&&) = default;
+  ~Call();
+
+  const Peer& peer() const;
+  EventLoop& loop() const;
+
+  // Keeps the request's frame alive past the handler's return. Call it before that.
+  void KeepFrame();
+  // Says that the request has had its effects, so later ones may start while its reply waits.
+  void LetNextStart();
+  // Runs `task` on the loop if the peer hangs up first. For the loop's thread only.
+  void OnHangUp(Task task);
+
+  void Reply(kafka::Output reply);
+  // For a request that gets no reply.
+  void Finish() { Reply({}); }
+  // Closes the connection once the earlier replies have been sent, and logs why.
+  void Disconnect(std::string reason);
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  uint64_t number_;
+  std::shared_ptr<const void> frame_;
+};
+
+}  // namespace kelek::broker
+
+#endif  // KELEK_BROKER_NET_CALL_H_

@@ -1,0 +1,206 @@
+#include "broker/net/connection.h"
+
+#include <glog/logging.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+namespace kelek::broker {
+namespace {
+
+// No request starts while this much waits for a client that does not read.
+constexpr size_t kMaxUnsentBytes = size_t{1} << 20;
+constexpr size_t kMaxUnanswered = 128;
+// While requests cannot start, reading goes on this far, to notice a client that has gone.
+constexpr size_t kMaxReadAheadBytes = size_t{64} << 10;
+constexpr int kRequestsPerTurn = 256;
+
+// Runs `action` on the connection's loop: at once, if that is this thread.
+template <typename Action>
+void OnLoopOf(std::shared_ptr<Connection> connection, Action action) {
+  if (connection->is_closed()) return;
+  EventLoop& loop = connection->loop();
+  if (loop.IsCurrentThread()) return action(*connection);
+  loop.Post([connection = std::move(connection), action = std::move(action)]() mutable {
+    action(*connection);
+  });
+}
+
+}  // namespace
+
+Call::~Call() {
+  if (connection_ != nullptr) Disconnect("the broker is shutting down");
+}
+
+const Peer& Call::peer() const { return connection_->peer(); }
+
+EventLoop& Call::loop() const { return connection_->loop(); }
+
+void Call::KeepFrame() { frame_ = connection_->inbox_.Pin(); }
+
+void Call::LetNextStart() {
+  frame_.reset();
+  OnLoopOf(connection_, [number = number_](Connection& to) { to.LetNextStart(number); });
+}
+
+void Call::OnHangUp(Task task) {
+  if (connection_->peer_finished_ || connection_->closed_) return loop().Post(std::move(task));
+  connection_->on_hang_up_ = std::move(task);
+}
+
+void Call::Reply(kafka::Output reply) {
+  OnLoopOf(std::move(connection_),
+           [number = number_, reply = std::move(reply)](Connection& to) mutable {
+             to.Complete(number, std::move(reply));
+           });
+}
+
+void Call::Disconnect(std::string reason) {
+  OnLoopOf(std::move(connection_), [number = number_, reason = std::move(reason)](Connection& to) {
+    to.Complete(number, std::unexpected(Error{reason}));
+  });
+}
+
+Connection::Connection(Shared& shared, EventLoop& loop, std::unique_ptr<Socket> socket, Peer peer,
+                       ClosedCallback on_closed)
+    : shared_(shared),
+      loop_(loop),
+      socket_(std::move(socket)),
+      peer_(std::move(peer)),
+      on_closed_(std::move(on_closed)),
+      last_active_(Now()),
+      inbox_(shared.limits) {}
+
+void Connection::Start() {
+  if (shared_.max_idle > Millis(0)) {
+    idle_timer_.emplace(loop_);
+    CloseIfIdle();
+  }
+  if (!closed_) Receive();
+}
+
+void Connection::Close() {
+  if (closed_.exchange(true)) return;
+  const std::shared_ptr<Connection> self = shared_from_this();
+  on_closed_(self);
+  socket_.reset();
+  idle_timer_.reset();
+  outbox_ = {};
+  NoteHangUp();
+}
+
+void Connection::NoteHangUp() {
+  if (Task task = std::exchange(on_hang_up_, nullptr)) task();
+}
+
+void Connection::CloseIfIdle() {
+  if (closed_) return;
+  if (!unanswered_.empty()) last_active_ = Now();
+  const Instant due = last_active_ + shared_.max_idle;
+  if (due <= Now()) return Close();
+  idle_timer_->Start(due, [self = shared_from_this()] { self->CloseIfIdle(); });
+}
+
+void Connection::LogDisconnect(std::string_view reason) const {
+  LOG_EVERY_T(WARNING, 0.1) << "disconnecting " << peer_.host << " port " << peer_.port << ": "
+                            << reason;
+}
+
+void Connection::Receive() {
+  const Result<std::span<char>> room = inbox_.Room();
+  if (!room) {
+    LogDisconnect(room.error().message);
+    return Close();
+  }
+  const ssize_t count = recv(socket_->fd(), room->data(), room->size(), 0);
+  if (count > 0) {
+    inbox_.Received(count);
+    last_active_ = Now();
+  } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+    // What it sent before leaving is still carried out: an acks=0 producer relies on that.
+    peer_finished_ = true;
+    NoteHangUp();
+  }
+  Advance();
+}
+
+void Connection::LetNextStart(uint64_t number) {
+  if (number + 1 == next_number_) {
+    busy_ = false;
+    on_hang_up_ = nullptr;
+  }
+  Advance();
+}
+
+void Connection::Complete(uint64_t number, Outcome outcome) {
+  if (closed_) return;
+  if (!outcome && !std::exchange(disconnecting_, true)) LogDisconnect(outcome.error().message);
+  if (next_number_ - number > unanswered_.size()) return;  // It follows a disconnect.
+  unanswered_[unanswered_.size() - (next_number_ - number)] = std::move(outcome);
+  while (!unanswered_.empty()) {
+    std::optional<Outcome>& oldest = unanswered_.front();
+    if (!oldest) break;
+    if (*oldest) {
+      outbox_.Add(**std::move(oldest));
+      unanswered_.pop_front();
+    } else {
+      unanswered_.clear();
+    }
+  }
+  LetNextStart(number);
+}
+
+bool Connection::MayStartRequest() const {
+  return !busy_ && !disconnecting_ && unanswered_.size() < kMaxUnanswered &&
+         outbox_.unsent_bytes() < kMaxUnsentBytes && inbox_.HasFrame();
+}
+
+void Connection::StartRequest() {
+  busy_ = true;
+  unanswered_.emplace_back();
+  Call call(shared_from_this(), next_number_++);
+  const Result<std::string_view> frame = inbox_.TakeFrame();
+  if (!frame) return call.Disconnect(frame.error().message);
+  shared_.handler(*frame, std::move(call));
+}
+
+void Connection::Advance() {
+  if (closed_ || advancing_) return;
+  advancing_ = true;
+  for (int i = 0; i < kRequestsPerTurn && MayStartRequest(); ++i) StartRequest();
+  advancing_ = false;
+  inbox_.Trim();
+
+  if (const size_t unsent = outbox_.unsent_bytes(); unsent > 0 && !awaiting_writable_) {
+    if (!outbox_.SendTo(socket_->fd())) return Close();
+    if (outbox_.unsent_bytes() < unsent) last_active_ = Now();
+  }
+  const bool nothing_to_start = disconnecting_ || (peer_finished_ && !inbox_.HasFrame());
+  if (nothing_to_start && unanswered_.empty() && outbox_.unsent_bytes() == 0) return Close();
+  WaitForSocket();
+  if (MayStartRequest() && !std::exchange(awaiting_turn_, true)) {
+    loop_.Post([self = shared_from_this()] {
+      self->awaiting_turn_ = false;
+      self->Advance();
+    });
+  }
+}
+
+void Connection::WaitForSocket() {
+  if (outbox_.unsent_bytes() > 0 && !std::exchange(awaiting_writable_, true)) {
+    socket_->WhenWritable([self = shared_from_this()] {
+      self->awaiting_writable_ = false;
+      self->Advance();
+    });
+  }
+  const bool has_enough = inbox_.HasFrame() && inbox_.size() >= kMaxReadAheadBytes;
+  if (!peer_finished_ && !disconnecting_ && !has_enough &&
+      !std::exchange(awaiting_readable_, true)) {
+    socket_->WhenReadable([self = shared_from_this()] {
+      self->awaiting_readable_ = false;
+      if (!self->closed_) self->Receive();
+    });
+  }
+}
+
+}  // namespace kelek::broker

@@ -1,0 +1,90 @@
+#ifndef KELEK_BROKER_NET_CONNECTION_H_
+#define KELEK_BROKER_NET_CONNECTION_H_
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "broker/net/call.h"
+#include "broker/net/event_loop.h"
+#include "broker/net/inbox.h"
+#include "broker/net/outbox.h"
+
+namespace kelek::broker {
+
+// Runs on an event loop, and must not wait. `frame` lasts until it returns.
+using RequestHandler = std::function<void(std::string_view frame, Call call)>;
+
+// One client. Everything but `peer`, `loop` and `is_closed` is for the loop's thread only.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  // What all of a server's connections have in common.
+  struct Shared {
+    RequestHandler handler;
+    RequestLimits limits;
+    Millis max_idle{};
+  };
+
+  using ClosedCallback = std::function<void(const std::shared_ptr<Connection>&)>;
+
+  Connection(Shared& shared, EventLoop& loop, std::unique_ptr<Socket> socket, Peer peer,
+             ClosedCallback on_closed);
+
+  void Start();
+  void Close();
+
+  const Peer& peer() const { return peer_; }
+  EventLoop& loop() const { return loop_; }
+  bool is_closed() const { return closed_; }
+
+ private:
+  friend Call;
+
+  // A reply, or why to disconnect instead.
+  using Outcome = Result<kafka::Output>;
+
+  void Complete(uint64_t number, Outcome outcome);
+  void LetNextStart(uint64_t number);
+
+  void Receive();
+  // Does all that can be done now, and arranges to be called again.
+  void Advance();
+  bool MayStartRequest() const;
+  void StartRequest();
+  void WaitForSocket();
+  void CloseIfIdle();
+  void NoteHangUp();
+  void LogDisconnect(std::string_view reason) const;
+
+  Shared& shared_;
+  EventLoop& loop_;
+  std::unique_ptr<Socket> socket_;
+  const Peer peer_;
+  ClosedCallback on_closed_;
+  std::optional<Timer> idle_timer_;
+  Instant last_active_;
+
+  Inbox inbox_;
+  Outbox outbox_;
+  // One for each request that has started and whose reply is not yet in the outbox, oldest first.
+  std::deque<std::optional<Outcome>> unanswered_;
+  uint64_t next_number_ = 0;
+  bool busy_ = false;  // The newest request has not had its effects yet.
+  Task on_hang_up_;    // Of that request.
+
+  bool advancing_ = false;
+  bool awaiting_turn_ = false;
+  bool awaiting_readable_ = false;
+  bool awaiting_writable_ = false;
+  bool peer_finished_ = false;  // It has sent its last byte.
+  bool disconnecting_ = false;
+  std::atomic<bool> closed_ = false;
+};
+
+}  // namespace kelek::broker
+
+#endif  // KELEK_BROKER_NET_CONNECTION_H_

@@ -1,0 +1,91 @@
+#include "broker/net/inbox.h"
+
+#include <algorithm>
+
+#include "base/endian.h"
+
+namespace kelek::broker {
+namespace {
+
+constexpr size_t kSizeBytes = sizeof(int32_t);
+// One read takes many small frames, or the rest of a large one and the very start of the next.
+constexpr size_t kSmallRead = size_t{128} << 10;
+constexpr size_t kLookAhead = size_t{4} << 10;
+constexpr size_t kFreeOfCharge = 2 * kSmallRead;
+// How every TLS handshake starts, read as a size.
+constexpr int32_t kTlsHandshake = 0x1603;
+
+}  // namespace
+
+class Inbox::Buffer {
+ public:
+  Buffer(size_t capacity, RequestLimits& limits)
+      : capacity_(capacity),
+        limits_(limits),
+        bytes_(std::make_unique_for_overwrite<char[]>(capacity)) {
+    if (capacity_ > kFreeOfCharge) limits_.free_bytes -= static_cast<int64_t>(capacity_);
+  }
+  ~Buffer() {
+    if (capacity_ > kFreeOfCharge) limits_.free_bytes += static_cast<int64_t>(capacity_);
+  }
+
+  char* data() const { return bytes_.get(); }
+  size_t capacity() const { return capacity_; }
+
+ private:
+  const size_t capacity_;
+  RequestLimits& limits_;
+  const std::unique_ptr<char[]> bytes_;
+};
+
+std::optional<int32_t> Inbox::StatedSize() const {
+  if (size() < kSizeBytes) return std::nullopt;
+  return LoadBigEndian<int32_t>(buffer_->data() + start_);
+}
+
+bool Inbox::HasFrame() const {
+  const std::optional<int32_t> stated = StatedSize();
+  return stated && (!IsAcceptable(*stated) || size() >= kSizeBytes + *stated);
+}
+
+Result<std::span<char>> Inbox::Room() {
+  const size_t missing = HasFrame() ? 0 : kSizeBytes + StatedSize().value_or(0) - size();
+  const size_t earned = std::max(3 * size(), last_frame_size_ + last_frame_size_ / 8);
+  const size_t wanted = std::max(kSmallRead, std::min(missing + kLookAhead, earned));
+  size_t room = buffer_ == nullptr ? 0 : buffer_->capacity() - end_;
+
+  // Bytes never move within a buffer, as it may be pinned.
+  if (room == 0 || (room < missing && wanted >= missing)) {
+    const size_t capacity = size() + wanted;
+    if (capacity > kFreeOfCharge && std::cmp_greater(capacity, limits_.free_bytes.load())) {
+      return Fail("the requests being received have filled queued.max.request.bytes");
+    }
+    auto larger = std::make_shared<Buffer>(capacity, limits_);
+    if (size() > 0) std::copy_n(buffer_->data() + start_, size(), larger->data());
+    end_ -= std::exchange(start_, 0);
+    buffer_ = std::move(larger);
+    room = wanted;
+  }
+  return std::span(buffer_->data() + end_, std::min(room, wanted));
+}
+
+Result<std::string_view> Inbox::TakeFrame() {
+  const int32_t stated = StatedSize().value_or(-1);
+  if (!IsAcceptable(stated)) {
+    if (stated >> 16 == kTlsHandshake) return Fail("the client speaks TLS to a plaintext listener");
+    return Fail("a request claims {} bytes, and socket.request.max.bytes is {}", stated,
+                limits_.max_request_bytes);
+  }
+  const std::string_view frame(buffer_->data() + start_ + kSizeBytes, stated);
+  start_ += kSizeBytes + frame.size();
+  last_frame_size_ = frame.size();
+  return frame;
+}
+
+void Inbox::Trim() {
+  if (size() > 0) return;
+  buffer_.reset();
+  start_ = end_ = 0;
+}
+
+}  // namespace kelek::broker

@@ -1,0 +1,70 @@
+#ifndef KELEK_BROKER_NET_SERVER_H_
+#define KELEK_BROKER_NET_SERVER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "broker/net/connection.h"
+#include "broker/net/listener.h"
+
+namespace kelek::broker {
+
+// Accepts connections and shares them out among event loops. Call its methods one at a time, in the
+// order below. It must outlive every Call that it hands out.
+class Server {
+ public:
+  struct Options {
+    int threads = 1;
+    SocketOptions sockets;
+    int32_t max_request_bytes = 0;
+    int64_t max_queued_request_bytes = 0;
+    int64_t max_connections = 0;
+    Millis max_idle{};
+  };
+
+  Server(const Options& options, RequestHandler handler);
+  ~Server() { Stop(); }
+
+  // Returns the port. Clients are refused.
+  Result<uint16_t> Bind(std::string listener_name, const HostPort& address);
+  // Clients wait in the kernel's queue.
+  Result<> Listen();
+  // Clients are served.
+  void Accept();
+  // Closes every socket and stops the loops.
+  void Stop();
+
+ private:
+  struct Worker {
+    EventLoop loop;
+    std::unordered_set<std::shared_ptr<Connection>> connections;
+  };
+
+  // It runs on the first worker.
+  struct Listener {
+    std::string name;
+    std::optional<BoundPort> port;
+    std::unique_ptr<Socket> socket;
+    std::unique_ptr<Timer> retry;
+  };
+
+  void AcceptWaiting(Listener& listener);
+  void Admit(const std::string& listener_name, Accepted accepted);
+
+  const Options options_;
+  Connection::Shared shared_;
+  std::atomic<int64_t> connection_count_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::vector<Worker> workers_;
+  size_t next_worker_ = 0;
+  std::list<Listener> listeners_;
+};
+
+}  // namespace kelek::broker
+
+#endif  // KELEK_BROKER_NET_SERVER_H_
