@@ -144,6 +144,8 @@ void Core::Handle(const Message& message, const VoteReply& reply) {
   if (candidate == nullptr || !reply.granted) return;
   if (reply.poll != 0 && reply.poll != candidate->poll) return;
   auto& tally = reply.poll == 0 ? candidate->votes : candidate->pre_votes;
+  // Votes that were asked for before a restart must not let it lead the same term again.
+  if (tally.empty()) return;
   if (membership().IsVoter(message.from) && std::ranges::find(tally, message.from) == tally.end()) {
     tally.push_back(message.from);
   }

@@ -166,7 +166,8 @@ void Core::ProposeMembership(Leader& leader, Change& change, Membership next) {
   if (must_resign()) return;
   // A membership takes effect at once, so one without a working majority would end the group.
   const auto answers = [&](const Progress& progress) {
-    return progress.round >= change.round && progress.HeardWithin(timeouts().election, now_);
+    return progress.connected && progress.round >= change.round &&
+           progress.HeardWithin(timeouts().election, now_);
   };
   if (ReachedByMajority(next, self_, true, leader.replicas, answers)) {
     change.advanced = now_;

@@ -51,8 +51,8 @@ void Core::Handle(const Message& message, const SnapshotAck& ack) {
   progress->Heard(now_, {});
   auto* snapshot = std::get_if<Progress::Snapshotting>(&progress->mode);
   if (snapshot == nullptr || ack.transfer != snapshot->chunk.transfer) return;
-  if (ack.staged == 0) {
-    progress->Search(log_.base().index);  // It has restarted.
+  if (ack.staged < snapshot->chunk.sequence) {
+    progress->Search(log_.base().index);  // It has lost chunks, as by a restart.
   } else if (ack.staged == snapshot->chunk.sequence + 1 && !snapshot->chunk.last) {
     progress->advanced = now_;
     ++snapshot->chunk.sequence;
