@@ -145,7 +145,7 @@ Checked<int64_t> CheckRecords(const BatchHeader& header, std::string_view body,
 Checked<std::string> Expand(Codec codec, std::string_view body, size_t* work_budget) {
   const size_t weight = codec == Codec::kGzip ? 8 : 1;
   const size_t limit = work_budget != nullptr ? *work_budget / weight : kMaxDecompressedBytes;
-  if (work_budget != nullptr && body.size() > limit) return OverBudget();
+  if (work_budget != nullptr && body.size() * weight > limit) return OverBudget();
   auto expanded = Decompress(codec, body, limit);
   if (expanded) {
     if (work_budget != nullptr) *work_budget -= expanded->size() * weight;

@@ -85,6 +85,7 @@ void Connection::Close() {
   on_closed_(self);
   socket_.reset();
   idle_timer_.reset();
+  inbox_.Clear();
   outbox_ = {};
   NoteHangUp();
 }

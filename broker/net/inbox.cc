@@ -83,7 +83,10 @@ Result<std::string_view> Inbox::TakeFrame() {
 }
 
 void Inbox::Trim() {
-  if (size() > 0) return;
+  if (size() == 0) Clear();
+}
+
+void Inbox::Clear() {
   buffer_.reset();
   start_ = end_ = 0;
 }

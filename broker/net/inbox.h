@@ -35,7 +35,9 @@ class Inbox {
   // The frame, without its size, lasts until the next Room or Trim, or as long as a Pin of it.
   Result<std::string_view> TakeFrame();
   std::shared_ptr<const void> Pin() const { return buffer_; }
+  // Gives up the memory if nothing is left in it.
   void Trim();
+  void Clear();
 
  private:
   class Buffer;

@@ -19,6 +19,15 @@ void SetOption(const Descriptor& socket, int level, int option, int value) {
   setsockopt(socket.get(), level, option, &value, sizeof(value));
 }
 
+bool TryBind(const Descriptor& socket, const addrinfo& address) {
+  if (address.ai_family == AF_INET6) SetOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0) return true;
+  // This gets past the closed connections of an earlier run. It comes second because it also lets
+  // others bind the port until we listen.
+  SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  return bind(socket.get(), address.ai_addr, address.ai_addrlen) == 0;
+}
+
 struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t size = sizeof(storage);
@@ -58,15 +67,10 @@ Result<BoundPort> BoundPort::Bind(const HostPort& address) {
   Error failure;
   for (const addrinfo* one : candidates) {
     Descriptor bound(socket(one->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (bound.is_open()) {
-      SetOption(bound, SOL_SOCKET, SO_REUSEADDR, 1);
-      if (one->ai_family == AF_INET6) SetOption(bound, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    }
+
     SocketAddress local;
-    if (bound.is_open() && bind(bound.get(), one->ai_addr, one->ai_addrlen) == 0 &&
+    if (bound.is_open() && TryBind(bound, *one) &&
         getsockname(bound.get(), local.get(), &local.size) == 0) {
-      // With it set, others could bind the port too for as long as we do not listen.
-      SetOption(bound, SOL_SOCKET, SO_REUSEADDR, 0);
       return BoundPort(std::move(bound), {address.host, local.ToHostPort().port});
     }
     const bool taken = errno == EADDRINUSE;

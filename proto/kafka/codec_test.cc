@@ -88,8 +88,8 @@ TEST(Codec, NoCountIsTrusted) {
               HasSubstr("varint"));
 
   std::string many_empty_names;
-  AppendBigEndian<int32_t>(many_empty_names, 2'000'000);
-  many_empty_names.resize(4'000'004);
+  AppendBigEndian<int32_t>(many_empty_names, 100'000);
+  many_empty_names.resize(200'004);
   EXPECT_THAT(ErrorOf(DecodeRequest<MetadataRequest>(many_empty_names, 1)),
               HasSubstr("too many entries"));
 }

@@ -1,6 +1,7 @@
 #ifndef KELEK_PROTO_KAFKA_FRAME_H_
 #define KELEK_PROTO_KAFKA_FRAME_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,8 +17,10 @@ namespace kelek::kafka {
 // On the wire a message is its size, a header and a body. Encoding gives all three. Decoding takes
 // a frame: what follows the size.
 
-// The memory that a decoded request's arrays may take: room for a million partitions.
-inline constexpr size_t kMaxRequestArrayBytes = size_t{64} << 20;
+// The memory that a decoded request's arrays may take, in proportion to what was sent for them.
+constexpr size_t MaxRequestArrayBytes(size_t request_bytes) {
+  return std::min((size_t{1} << 20) + 16 * request_bytes, size_t{64} << 20);
+}
 inline constexpr size_t kMaxResponseArrayBytes = size_t{1} << 30;
 
 struct RequestHeader {
@@ -58,7 +61,7 @@ Result<Message> ReadBody(Reader& in) {
 // `rest` is what TakeRequestHeader left.
 template <typename Request>
 Result<Request> DecodeRequest(std::string_view rest, int16_t version) {
-  Reader in(rest, version, Request::kApi.IsFlexible(version), kMaxRequestArrayBytes);
+  Reader in(rest, version, Request::kApi.IsFlexible(version), MaxRequestArrayBytes(rest.size()));
   in.SkipTags();
   return internal::ReadBody<Request>(in);
 }
