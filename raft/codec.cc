@@ -169,6 +169,7 @@ class Reader {
                .count = static_cast<uint32_t>(CountPacked(from.commands()).value_or(0)),
                .commands = std::make_shared<std::string>(std::move(*from.mutable_commands()))};
     Require(run.count > 0, "run");
+    Require(run.first > Index{1} || from.has_membership(), "first entry");
     if (from.has_membership()) {
       run.membership = std::make_shared<Membership>(Get(from.membership()));
       Require(run.commands->size() == 1 && run.membership->CountVoters() > 0, "membership");

@@ -16,6 +16,7 @@ namespace kelek::raft {
 namespace {
 
 constexpr size_t kMemtableBytes = size_t{4} << 20;
+constexpr size_t kHugeBatchBytes = size_t{16} << 20;  // Only a checkpoint is this large.
 
 Result<> Check(const rocksdb::Status& status, std::string_view action, std::string_view path) {
   if (status.ok()) return {};
@@ -118,12 +119,9 @@ class RocksTable : public Table {
     rocksdb::WriteOptions synced;
     synced.sync = true;
     KELEK_TRY(Check(db_->Write(synced, &batch.contents()), "write", path_));
-    if (batch.contents().GetDataSize() < kMemtableBytes) return {};
-    // Otherwise it would stay in memory until the next write, however long that takes.
-    rocksdb::FlushOptions in_background;
-    in_background.wait = false;
-    in_background.allow_write_stall = true;
-    return Check(db_->Flush(in_background), "write", path_);
+    if (std::exchange(batch, {}).contents().GetDataSize() < kHugeBatchBytes) return {};
+    // Otherwise it would stay in memory until the next write, and slow down the next start.
+    return Check(db_->Flush(rocksdb::FlushOptions()), "write", path_);
   }
 
   std::unique_ptr<Cursor> Read() const override {
