@@ -8,14 +8,33 @@
 #include "base/text.h"
 
 namespace kelek::broker {
+namespace {
 
-Result<DataDirectory> DataDirectory::Open(std::string path, int32_t node_id) {
-  KELEK_TRY(CreateDirectories(path));
-  KELEK_ASSIGN(File lock, LockDirectory(path));
+// A slip in log.dirs must not mix logs with other files.
+Result<> CheckNotForeign(const std::string& path) {
   if (PathExists(path + "/__cluster_metadata-0")) {
     return Fail("the directory {} belongs to an Apache Kafka node: it has __cluster_metadata-0",
                 path);
   }
+  if (PathExists(path + "/meta.properties")) return {};
+  KELEK_ASSIGN(const std::vector<std::string> names, ListDirectory(path));
+  for (const std::string& name : names) {
+    if (name.starts_with('.') || name.starts_with("__cluster_metadata") || name == "lost+found" ||
+        name == "meta.properties.tmp") {
+      continue;
+    }
+    return Fail("the directory {} has no meta.properties but is not empty: it has {}", path,
+                Quoted(name));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<DataDirectory> DataDirectory::Open(std::string path, int32_t node_id) {
+  KELEK_TRY(CreateDirectories(path));
+  KELEK_TRY(CheckNotForeign(path));
+  KELEK_ASSIGN(File lock, LockDirectory(path));
   DataDirectory directory(std::move(path), node_id, std::move(lock));
   directory.was_clean_ = PathExists(directory.MarkerPath());
   if (PathExists(directory.IdentityPath())) KELEK_TRY(directory.ReadIdentity());

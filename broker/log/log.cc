@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/logging.h"
 #include "broker/log/files.h"
 
 namespace kelek::broker {
@@ -65,7 +66,7 @@ OrRefusal<Log::Appended> Log::Append(const ValidBatch& batch, int32_t leader_epo
                                      const LogConfig& config, int64_t now_ms) {
   const std::lock_guard lock(mutex_);
   KELEK_TRY(CheckUsable());
-  if (write_failure_) return RefuseForStorage(*write_failure_);
+
   // A request that waited for a pool can be overtaken by one that saw newer metadata.
   if (leader_epoch < leader_epoch_) {
     return Refuse(ErrorCode::kNotLeaderOrFollower, "The partition's leader has changed.");
@@ -129,7 +130,7 @@ Result<> Log::Write(const BatchHeader& header, std::string_view body, const LogC
   if (Result<> written = WriteBatch(*file, end_.byte, header, body); !written) {
     // Nobody was told of these offsets. Once their bytes are gone the log can carry on, say after a
     // full disk was cleared.
-    if (!file->Truncate(end_.byte)) write_failure_ = written.error();
+    if (!file->Truncate(end_.byte)) Halt(written.error().message);
     return written;
   }
   active.second.unsaved_index->Add(header);

@@ -173,7 +173,7 @@ class Log : public std::enable_shared_from_this<Log> {
 
   mutable std::mutex mutex_;
   bool retired_ = false;
-  std::optional<Error> write_failure_;  // The last segment may end in part of a batch.
+
   Segments segments_;
   Producers producers_;
   int32_t leader_epoch_ = -1;

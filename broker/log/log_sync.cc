@@ -118,7 +118,7 @@ Result<> Log::Checkpoint() {
   const std::lock_guard disk_lock(disk_mutex_);
   Lock lock(mutex_);
   checkpoint_scheduled_ = false;
-  if (write_failure_) return std::unexpected(*write_failure_);
+
   if (retired_ || end_ == checkpointed_) return {};
   const LogPosition target = end_;
   const auto active = std::prev(segments_.end());

@@ -275,11 +275,11 @@ TEST_F(LogTest, AFailedIndexWriteCostsNoOffset) {
 }
 
 // The null device takes writes and fails every sync.
-class FailingSyncDeathTest : public LogTest {
+class FailingDiskDeathTest : public LogTest {
  protected:
   void AppendAndWait() {
     Must(CreatePartitionDirectory(directory_, {1, 2}));
-    PCHECK(symlink("/dev/null", SegmentPath(directory_, 0).c_str()) == 0);
+    PCHECK(symlink(device_, SegmentPath(directory_, 0).c_str()) == 0);
     Restart();
     std::atomic<bool> acknowledged = false;
     if (Must(TryAppend(BatchOfSize(1))).needs_sync) {
@@ -288,15 +288,22 @@ class FailingSyncDeathTest : public LogTest {
     CHECK(Eventually([&] { return acknowledged.load(); }));
   }
 
-  FailingSyncDeathTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+  FailingDiskDeathTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+
+  const char* device_ = "/dev/null";
 };
 
-TEST_F(FailingSyncDeathTest, HaltsInsteadOfAcknowledging) {
+TEST_F(FailingDiskDeathTest, HaltsInsteadOfAcknowledging) {
   config_.flush_messages = 1;
   EXPECT_DEATH(AppendAndWait(), "cannot sync");
 }
 
-TEST_F(FailingSyncDeathTest, FlushMsSyncsUnasked) {
+TEST_F(FailingDiskDeathTest, HaltsIfAFailedWriteCannotBeUndone) {
+  device_ = "/dev/full";
+  EXPECT_DEATH(AppendAndWait(), "No space left");
+}
+
+TEST_F(FailingDiskDeathTest, FlushMsSyncsUnasked) {
   config_.flush_ms = 5;
   EXPECT_DEATH(AppendAndWait(), "cannot sync");
 }

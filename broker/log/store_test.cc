@@ -96,6 +96,7 @@ TEST_F(StoreTest, AnotherTopicIdIsSetAsideAndNeverServed) {
 }
 
 TEST_F(StoreTest, SetsAsideALogWithoutATopicIdButNotTheOperatorsFiles) {
+  Must(TryOpen());
   for (const std::string name : {"/t-0", "/tools-2"}) Must(CreateDirectories(a_ + name));
   Must(WriteFileDurably(SegmentPath(a_ + "/t-0", 0), batch_));
   Must(WriteFileDurably(a_ + "/tools-2/notes", ""));
@@ -138,6 +139,8 @@ TEST_F(StoreTest, RefusesDirectoriesThatAreNotItsOwn) {
   EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("hold the same partition"));
   Must(WriteFileDurably(a_ + "/meta.properties", "version=2"));
   EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("format version"));
+  Must(RemoveTree(a_ + "/meta.properties"));
+  EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("not empty"));
   Must(CreateDirectories(a_ + "/__cluster_metadata-0"));
   EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("Apache Kafka"));
 }

@@ -48,12 +48,11 @@ Checked<BatchHeader> CheckFraming(std::string_view records, const LogConfig& con
     return Reject(magic < BatchHeader::kMagic ? kInvalidRecord : kCorruptMessage,
                   "The batch is in format {}, and only format 2 is accepted.", magic);
   }
-  if (records.size() < BatchHeader::kSize)
-    return Reject(kCorruptMessage, "The batch is cut short.");
+  if (records.size() < BatchHeader::kSize) return Reject(kInvalidRecord, "The batch is cut short.");
   const auto header = BatchHeader::Load(records.data());
   if (header.size() < BatchHeader::kSize || header.size() > records.size()) {
-    return Reject(kCorruptMessage, "The batch claims {} bytes but has {}.", header.size(),
-                  records.size());
+    return Reject(header.size() < BatchHeader::kSize ? kCorruptMessage : kInvalidRecord,
+                  "The batch claims {} bytes but has {}.", header.size(), records.size());
   }
   if (header.size() < records.size()) {
     return Reject(kInvalidRecord, "There must be only one record batch for each partition.");
@@ -74,7 +73,7 @@ Checked<> CheckHeader(const BatchHeader& header, const LogConfig& config) {
                   header.record_count, header.last_offset_delta);
   }
   if (header.codec() > Codec::kZstd) {
-    return Reject(kUnsupportedCompressionType, "There is no compression codec {}.",
+    return Reject(kInvalidRecord, "There is no compression codec {}.",
                   std::to_underlying(header.codec()));
   }
   if (header.Has(BatchHeader::kControl | BatchHeader::kDeleteHorizon)) {

@@ -84,7 +84,7 @@ TEST(Validation, RefusesABatchThatLies) {
   std::string flipped = good;
   flipped.back() ^= 1;
   EXPECT_EQ(Verdict(flipped), "CORRUPT_MESSAGE");
-  EXPECT_EQ(Verdict(good.substr(0, good.size() - 1)), "CORRUPT_MESSAGE");
+  EXPECT_EQ(Verdict(good.substr(0, good.size() - 1)), "INVALID_RECORD");
   EXPECT_EQ(Verdict(""), "INVALID_RECORD");
   EXPECT_EQ(Verdict(good + good), "INVALID_RECORD");
   EXPECT_EQ(Verdict(Edited([](auto& h) { h.magic = 1; })), "INVALID_RECORD");
@@ -95,7 +95,7 @@ TEST(Validation, RefusesABatchThatLies) {
   EXPECT_EQ(Verdict(Edited([](auto& h) { h.record_count = h.last_offset_delta--; })),
             "INVALID_RECORD");
   EXPECT_EQ(Verdict(Edited([](auto& h) { h.producer_id = 1; })), "INVALID_RECORD");
-  EXPECT_EQ(Verdict(Edited([](auto& h) { h.attributes = 5; })), "UNSUPPORTED_COMPRESSION_TYPE");
+  EXPECT_EQ(Verdict(Edited([](auto& h) { h.attributes = 5; })), "INVALID_RECORD");
 }
 
 TEST(Validation, GoesByTheFlagsOfTheBatchItself) {
