@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/text.h"
 #include "controller/tenure.h"
 
 namespace kelek::controller {
@@ -28,7 +27,7 @@ void CommitLoop::OnRefusal(BrokerId id, int64_t epoch) {
 Result<> CommitLoop::Restore(raft::Index last_included, const raft::StateScan& scan) {
   tenure_.reset();
   KELEK_TRY(replica_.Restore(last_included, scan));
-  KELEK_TRY(CheckThisNodeBelongs());
+  KELEK_TRY(CheckBelongs(image(), settings_));
   environment_.OnRestored(image());
   return {};
 }
@@ -36,7 +35,7 @@ Result<> CommitLoop::Restore(raft::Index last_included, const raft::StateScan& s
 Result<> CommitLoop::Apply(raft::Index index, std::string_view command) {
   std::optional<State> result = tenure_ ? tenure_->TakeResult(index) : std::nullopt;
   KELEK_ASSIGN(Updates updates, replica_.Apply(index, command, std::move(result)));
-  KELEK_TRY(CheckThisNodeBelongs());
+  KELEK_TRY(CheckBelongs(image(), settings_));
   environment_.OnCommitted(image(), std::move(updates));
   return {};
 }
@@ -60,14 +59,5 @@ Instant CommitLoop::Advance(Instant now, raft::Proposer& proposer) {
 }
 
 std::optional<raft::Checkpoint> CommitLoop::TakeCheckpoint() { return replica_.TakeCheckpoint(); }
-
-Result<> CommitLoop::CheckThisNodeBelongs() const {
-  const std::string& found = image().cluster_id;
-  if (!found.empty() && !settings_.cluster_id.empty() && found != settings_.cluster_id) {
-    return Fail("the metadata has cluster id {}, but kelek.cluster.id is {}", Quoted(found),
-                Quoted(settings_.cluster_id));
-  }
-  return CheckUnderstood(image().metadata_version, settings_.metadata_versions);
-}
 
 }  // namespace kelek::controller

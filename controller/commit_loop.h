@@ -42,8 +42,6 @@ class CommitLoop : public raft::StateMachine {
   std::optional<raft::Checkpoint> TakeCheckpoint() override;
 
  private:
-  Result<> CheckThisNodeBelongs() const;
-
   const Settings settings_;
   Environment& environment_;
   Replica replica_;

@@ -9,9 +9,6 @@
 namespace kelek::controller {
 namespace {
 
-// Beside the metadata's keys, which start with capitals.
-constexpr char kReceiptKey = 'r';
-
 Result<> ApplyEntry(stored::LogEntry& entry, State& state) {
   google::protobuf::Arena arena;
   auto& update = *google::protobuf::Arena::CreateMessage<v1::Update>(&arena);

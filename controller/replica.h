@@ -14,6 +14,9 @@
 
 namespace kelek::controller {
 
+// The first byte of a receipt's key in the snapshot. The metadata's keys start with capitals.
+inline constexpr char kReceiptKey = 'r';
+
 // All that the log decides.
 struct State {
   metadata::Image image;

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/clock.h"
 #include "base/uuid.h"
+#include "controller/commands/settings.h"
 #include "metadata/image.h"
 #include "proto/kafka/error_code.h"
 #include "proto/records.pb.h"
@@ -24,21 +24,6 @@ using kafka::Refusal;
 using kafka::Refuse;
 using metadata::BrokerId;
 using metadata::Image;
-
-// What the properties file decides.
-struct Settings {
-  std::string cluster_id;  // If set: the id of a new cluster, and what an existing one must have.
-  metadata::VersionRange metadata_versions;
-  Duration broker_lease = Seconds(6);
-  int32_t default_partitions = 1;
-  int32_t default_replication_factor = 1;
-  bool delete_topic_enable = true;
-  metadata::Configs file_configs;  // The defaults for topic configs, under the brokers' keys.
-  std::string token_secret;        // Empty turns delegation tokens off.
-  int64_t token_max_lifetime_ms = int64_t{7} * 24 * 3600 * 1000;
-  int64_t token_renew_period_ms = int64_t{24} * 3600 * 1000;
-  Duration token_expiry_check = Seconds(3600);
-};
 
 // Time and randomness come in here, so that equal inputs give equal records.
 struct Context {

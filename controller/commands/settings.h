@@ -1,0 +1,33 @@
+#ifndef KELEK_CONTROLLER_COMMANDS_SETTINGS_H_
+#define KELEK_CONTROLLER_COMMANDS_SETTINGS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "metadata/image.h"
+
+namespace kelek::controller {
+
+// What the properties file decides.
+struct Settings {
+  std::string cluster_id;  // If set: the id of a new cluster, and what an existing one must have.
+  metadata::VersionRange metadata_versions;
+  Duration broker_lease = Seconds(6);
+  int32_t default_partitions = 1;
+  int32_t default_replication_factor = 1;
+  bool delete_topic_enable = true;
+  metadata::Configs file_configs;  // The defaults for topic configs, under the brokers' keys.
+  std::string token_secret;        // Empty turns delegation tokens off.
+  int64_t token_max_lifetime_ms = int64_t{7} * 24 * 3600 * 1000;
+  int64_t token_renew_period_ms = int64_t{24} * 3600 * 1000;
+  Duration token_expiry_check = Seconds(3600);
+};
+
+// Whether a controller with these settings may hold this metadata.
+Result<> CheckBelongs(const metadata::Image& image, const Settings& settings);
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_COMMANDS_SETTINGS_H_

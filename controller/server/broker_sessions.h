@@ -1,0 +1,60 @@
+#ifndef KELEK_CONTROLLER_SERVER_BROKER_SESSIONS_H_
+#define KELEK_CONTROLLER_SERVER_BROKER_SESSIONS_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/worker_pool.h"
+#include "controller/leases.h"
+#include "controller/server/wiring.h"
+#include "proto/brokers.pb.h"
+
+namespace kelek::controller {
+
+// Serves BrokerSession. Heartbeats are answered on the endpoint's thread and go to the commit loop
+// ahead of its queue, so admin work cannot delay them. Thread-safe.
+class BrokerSessions {
+ public:
+  struct Progress {
+    metadata::BrokerId id = 0;
+    uint64_t applied_offset = 0;
+    Instant last_heard;
+    std::optional<Instant> last_caught_up;
+  };
+
+  explicit BrokerSessions(const Wiring& wiring);
+
+  // Dials each live broker that has no session, to learn whether it has crashed. Call it often.
+  void ProbeAbsent();
+  // Of each broker that has a session.
+  std::vector<Progress> AllProgress() const;
+  // Before the endpoint and the node are destroyed.
+  void Stop() { prober_.Stop(); }
+
+ private:
+  struct Session {
+    std::shared_ptr<rpc::Stream> stream;
+    std::optional<Progress> progress;  // From its first heartbeat on.
+  };
+
+  void OnHeartbeat(const std::shared_ptr<Session>& session, const std::string& bytes);
+  bool Begin(const std::shared_ptr<Session>& session, const v1::Heartbeat& heartbeat);
+  void Report(Session& session, const BrokerReport& report, uint64_t committed_offset);
+  void GrantLease(rpc::Stream& stream, uint64_t sequence) const;
+  void OnClosed(const std::shared_ptr<Session>& session);
+  void Probe();
+  bool HasSession(BrokerId id) const;
+
+  const Wiring wiring_;
+  mutable std::mutex mutex_;
+  std::map<BrokerId, std::shared_ptr<Session>> sessions_;
+  std::map<BrokerId, BrokerReport> unreported_;  // The newest of each, on their way to the loop.
+  WorkerPool prober_{"probe", 1, 1};
+};
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_SERVER_BROKER_SESSIONS_H_

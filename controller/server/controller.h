@@ -1,0 +1,41 @@
+#ifndef KELEK_CONTROLLER_SERVER_CONTROLLER_H_
+#define KELEK_CONTROLLER_SERVER_CONTROLLER_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/host_port.h"
+#include "base/result.h"
+#include "controller/commands/settings.h"
+#include "raft/options.h"
+
+namespace kelek::controller {
+
+struct Options {
+  raft::NodeOptions raft;
+  HostPort bind;
+  std::string listener_name;
+  std::vector<HostPort> controllers;  // Where to start looking for the leader.
+  size_t max_requests = 10'000;
+  Settings settings;
+};
+
+// A running controller: a Raft node, the commit loop on its thread, and the gRPC services.
+class Controller {
+ public:
+  // Loads the directory and listens. It takes part in the quorum once started.
+  static Result<std::unique_ptr<Controller>> Open(Options options);
+  // Hands leadership over first.
+  virtual ~Controller() = default;
+
+  virtual void Start() = 0;
+
+  // These are thread-safe.
+  virtual bool knows_leader() const = 0;
+  virtual std::string RenderMetrics() const = 0;
+};
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_SERVER_CONTROLLER_H_

@@ -1,0 +1,156 @@
+#include "controller/server/metadata_service.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <utility>
+
+#include "base/crc32c.h"
+#include "controller/commands/acls.h"
+#include "controller/commands/brokers.h"
+#include "controller/commands/configs.h"
+#include "controller/commands/features.h"
+#include "controller/commands/tokens.h"
+#include "controller/commands/topics.h"
+
+namespace kelek::controller {
+namespace {
+
+// The controller listener authenticates nobody.
+constexpr char kPrincipal[] = "User:ANONYMOUS";
+
+struct CommandTraits {
+  bool await_brokers = true;
+  Gateway::Limits limits;
+  // Completes a response with what must not be stored.
+  std::string (*finish)(const Settings&, const std::string& response) = nullptr;
+};
+
+constexpr CommandTraits kBulk = {.limits = {.request_bytes = rpc::kMaxMessageBytes}};
+constexpr CommandTraits kFromNode = {.await_brokers = false};
+
+// A retry may list a map's entries in another order, so this goes by a canonical form.
+uint32_t FingerprintOf(std::string_view method, const google::protobuf::Message& request) {
+  std::string bytes(method);
+  {
+    google::protobuf::io::StringOutputStream sink(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&sink);
+    coded.SetSerializationDeterministic(true);
+    request.SerializeToCodedStream(&coded);
+  }
+  return Crc32c(bytes);
+}
+
+void Submit(const Wiring& wiring, const CommandTraits& traits, const rpc::Caller& caller,
+            Task task) {
+  if (task.request_id.size() > Gateway::kMaxRequestIdBytes) {
+    return task.done(Refuse(ErrorCode::kInvalidRequest, "request_id is longer than {} bytes",
+                            Gateway::kMaxRequestIdBytes));
+  }
+  if (task.validate_only) task.request_id.clear();
+  task.principal = kPrincipal;
+  task.host = ClientHostOf(caller);
+  task.deadline = caller.deadline;
+  task.await_brokers = traits.await_brokers;
+  task.command = [&metrics = wiring.metrics, arrival = Now(),
+                  command = std::move(task.command)](const Context& context) {
+    const Instant start = Now();
+    Decision<std::string> decision = command(context);
+    metrics.OnCommandRun(start - arrival, Now() - start);
+    return decision;
+  };
+  if (traits.finish != nullptr) {
+    task.done = [&settings = wiring.settings, finish = traits.finish,
+                 done = std::move(task.done)](const Answer& answer) mutable {
+      done(answer ? finish(settings, *answer) : answer);
+    };
+  }
+  wiring.Submit(std::move(task));
+}
+
+template <typename Request, typename Response>
+void ServeCommand(const Wiring& wiring,
+                  Decision<Response> (*command)(const Context&, const Request&),
+                  const CommandTraits& traits = {}) {
+  const auto handler = [=](Request request, const rpc::Caller& caller, AnswerCallback done) {
+    Task task = {.action = std::string(MethodOf<Request>()), .done = std::move(done)};
+    if constexpr (requires { request.request_id(); }) task.request_id = request.request_id();
+    if constexpr (requires { request.validate_only(); })
+      task.validate_only = request.validate_only();
+    if (!task.request_id.empty()) task.fingerprint = FingerprintOf(task.action, request);
+    task.command = Bind(command, std::move(request));
+    Submit(wiring, traits, caller, std::move(task));
+  };
+  wiring.gateway.Serve<Request>(handler, traits.limits);
+}
+
+// Queries run beside the commit loop, on an image of their own, so a long one holds up no change.
+void RunQuery(const Wiring& wiring, Instant deadline, std::function<Answer(const Context&)> query,
+              AnswerCallback done) {
+  wiring.Read(deadline, [wiring, query = std::move(query),
+                         done = std::move(done)](OrRefusal<Image> image) mutable {
+    if (!image) return done(std::unexpected(image.error()));
+    // The pool has room for every call that the gateway admits, so it refuses only when stopping.
+    std::ignore =
+        wiring.query_pool.Submit([wiring, image = *std::move(image), query = std::move(query),
+                                  done = std::move(done)] mutable {
+          std::vector<int32_t> voters;
+          for (const raft::Peer& voter : wiring.published.leadership().voters)
+            voters.push_back(voter.id);
+          done(query({.image = image, .settings = wiring.settings, .voters = voters}));
+        });
+  });
+}
+
+template <typename Request, typename Response>
+void ServeQuery(const Wiring& wiring,
+                OrRefusal<Response> (*query)(const Context&, const Request&)) {
+  const auto handler = [=](Request request, const rpc::Caller& caller, AnswerCallback done) {
+    const auto bound = [query, request = std::move(request)](const Context& context) -> Answer {
+      KELEK_ASSIGN(const Response response, query(context, request));
+      return response.SerializeAsString();
+    };
+    RunQuery(wiring, caller.deadline, bound, std::move(done));
+  };
+  wiring.gateway.Serve<Request>(handler, {});
+}
+
+std::string WithHmac(const Settings& settings, const std::string& bytes) {
+  v1::CreateTokenResponse response;
+  response.ParseFromString(bytes);
+  AddHmac(settings, *response.mutable_created());
+  return response.SerializeAsString();
+}
+
+}  // namespace
+
+void ServeMetadata(const Wiring& wiring) {
+  ServeCommand(wiring, CreateTopic, kBulk);
+  ServeCommand(wiring, CreatePartitions, kBulk);
+  ServeCommand(wiring, DeleteTopic);
+  ServeQuery(wiring, DescribeTopic);
+  ServeQuery(wiring, ListTopics);
+
+  ServeCommand(wiring, AlterConfigs);
+  ServeQuery(wiring, DescribeConfigs);
+
+  ServeCommand(wiring, CreateAcls, kBulk);
+  ServeCommand(wiring, DeleteAcls);
+  ServeQuery(wiring, ListAcls);
+
+  ServeCommand(wiring, CreateToken, {.finish = WithHmac});
+  ServeCommand(wiring, RenewToken);
+  ServeCommand(wiring, ExpireToken);
+  ServeQuery(wiring, DescribeTokens);
+
+  ServeCommand(wiring, RegisterBroker, kFromNode);
+  ServeCommand(wiring, AllocateProducerIds, kFromNode);
+  ServeCommand(wiring, UnregisterBroker);
+  ServeQuery(wiring, ListBrokers);
+
+  ServeCommand(wiring, RegisterController, kFromNode);
+  ServeCommand(wiring, UpdateFeature);
+  ServeQuery(wiring, DescribeFeatures);
+}
+
+}  // namespace kelek::controller

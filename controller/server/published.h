@@ -1,0 +1,37 @@
+#ifndef KELEK_CONTROLLER_SERVER_PUBLISHED_H_
+#define KELEK_CONTROLLER_SERVER_PUBLISHED_H_
+
+#include <mutex>
+
+#include "metadata/image.h"
+#include "proto/admin_status.h"
+#include "raft/types.h"
+
+namespace kelek::controller {
+
+// What the commit loop last made known, for every other thread.
+class Published {
+ public:
+  explicit Published(raft::NodeId self) : self_(self) {}
+
+  void Set(metadata::Image image);
+  void Set(raft::Leadership leadership);
+
+  metadata::Image image() const;
+  raft::Leadership leadership() const;
+  bool active() const;
+
+  QuorumHint Hint() const;
+  // NOT_CONTROLLER, naming the leader if it is known.
+  rpc::Status NotController() const;
+
+ private:
+  const raft::NodeId self_;
+  mutable std::mutex mutex_;
+  metadata::Image image_;
+  raft::Leadership leadership_;
+};
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_SERVER_PUBLISHED_H_

@@ -1,0 +1,102 @@
+#include "controller/server/recovery.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <limits>
+#include <vector>
+
+#include "base/file.h"
+#include "controller/replica.h"
+#include "metadata/apply.h"
+#include "metadata/records.h"
+#include "metadata/snapshot.h"
+
+namespace kelek::controller {
+namespace {
+
+using metadata::Image;
+
+Result<int32_t> Jumped(int32_t epoch, int64_t time_ms) {
+  constexpr int64_t kStartOf2026Ms = 1'767'225'600'000;
+  const int64_t jumped = std::max(int64_t{epoch} + kEpochJump, (time_ms - kStartOf2026Ms) / 1000);
+  if (jumped > std::numeric_limits<int32_t>::max() - kEpochJump) {
+    return Fail("an epoch would overflow; is this machine's clock right?");
+  }
+  return static_cast<int32_t>(jumped);
+}
+
+Result<v1::Record> JumpPartitions(const metadata::Topic& topic, int64_t time_ms) {
+  v1::Record record;
+  record.mutable_partitions()->set_topic_id(topic.id.ToBytes());
+  for (int32_t index = 0; index < topic.partitions.size(); ++index) {
+    metadata::Partition partition = topic.partitions[index];
+    KELEK_ASSIGN(partition.leader_epoch, Jumped(partition.leader_epoch, time_ms));
+    KELEK_ASSIGN(partition.partition_epoch, Jumped(partition.partition_epoch, time_ms));
+    metadata::Pack(partition, *record.mutable_partitions());
+  }
+  return record;
+}
+
+}  // namespace
+
+Result<Image> ReplayToEnd(const raft::StoppedNode& node) {
+  const raft::Index snapshot_index = node.summary().snapshot_index;
+  Replica replica;
+  KELEK_TRY(replica.Restore(
+      snapshot_index, [&](const raft::StateVisitor& visit) { return node.ScanState(visit); }));
+  KELEK_TRY(node.ScanLog(snapshot_index + 1, [&](const raft::LogEntry& entry) -> Result<> {
+    KELEK_TRY(replica.Apply(entry.index, entry.command));
+    return {};
+  }));
+  return replica.state().image;
+}
+
+Result<Image> JumpAhead(Image image, int64_t time_ms) {
+  const Image before = image;
+  for (const auto& [id, topic] : before.topics) {
+    KELEK_ASSIGN(const v1::Record record, JumpPartitions(*topic, time_ms));
+    KELEK_TRY(metadata::Apply(record, image));
+  }
+  for (const auto& [id, registered] : before.brokers) {
+    metadata::Broker broker = *registered;
+    broker.fenced = true;
+    KELEK_TRY(metadata::Apply(metadata::BrokerRecord(broker), image));
+  }
+  constexpr int64_t kProducerIdsPerMs = 100'000;
+  const auto [producer_id, broker_epoch] = before.counters;
+  const metadata::Counters counters = {
+      .next_producer_id = std::max(producer_id, time_ms * kProducerIdsPerMs) + kProducerIdJump,
+      .next_broker_epoch = std::max(broker_epoch, time_ms) + kEpochJump};
+  KELEK_TRY(metadata::Apply(metadata::CountersRecord(counters), image));
+  image.offset += kEpochJump;
+  return image;
+}
+
+Result<NewHistory> StartNewHistory(const std::string& directory, const raft::Peer& voter,
+                                   const Image& image, raft::Term last_known_term) {
+  const auto scan = [&image](const raft::StateVisitor& visit) -> Result<> {
+    for (const auto& [key, record] : metadata::SnapshotOf(image)) {
+      KELEK_TRY(visit(key, record->SerializeAsString()));
+    }
+    return {};
+  };
+  // It is built under the name that the old directory will have, and then the two swap.
+  const std::string other = fmt::format("{}.before-{}", directory, WallClockMs());
+  KELEK_ASSIGN(const Uuid id, raft::SeedNewGroup(other, {.voter = voter,
+                                                         .term = last_known_term + kEpochJump,
+                                                         .snapshot_index = {image.offset},
+                                                         .state = scan}));
+  if (!PathExists(directory)) {
+    KELEK_TRY(RenameDurably(other, directory));
+    return NewHistory{.id = id};
+  }
+  if (renameat2(AT_FDCWD, other.c_str(), AT_FDCWD, directory.c_str(), RENAME_EXCHANGE) != 0) {
+    return FailWithErrno("replace", directory);
+  }
+  KELEK_TRY(SyncDirectory(directory + "/.."));
+  return NewHistory{.id = id, .old_directory = other};
+}
+
+}  // namespace kelek::controller

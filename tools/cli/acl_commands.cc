@@ -1,0 +1,160 @@
+#include "tools/cli/acl_commands.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "proto/admin.pb.h"
+#include "tools/cli/admin.h"
+#include "tools/cli/output.h"
+#include "tools/cli/table.h"
+
+namespace kelek::cli {
+
+DEFINE_string(group, "", "The consumer group's name.");
+DEFINE_string(transactional_id, "", "The transactional id.");
+DEFINE_string(token, "", "The delegation token's id.");
+DEFINE_string(user, "", "The user, as a resource, such as User:orders.");
+DEFINE_bool(cluster, false, "The cluster itself.");
+DEFINE_bool(prefixed, false, "The name is a prefix.");
+DEFINE_bool(match, false, "Every literal, wildcard and prefixed pattern that covers the name.");
+DEFINE_string(operation, "", "Such as read, write, describe or all. `acl add` takes several.");
+DEFINE_string(host, "", "The client's IP address. An ACL without one is for every host.");
+DEFINE_bool(allow, false, "Only rules that allow.");
+DEFINE_bool(deny, false, "Rules that deny.");
+
+namespace {
+
+constexpr std::string_view kAclFlags =
+    "principal,operation,topic,group,transactional-id,token,user,cluster,prefixed,host,allow,deny";
+
+std::string NameOf(v1::Operation operation) {
+  return Spelled(v1::Operation_Name(operation), "OPERATION_");
+}
+
+// Takes describe-configs, DESCRIBE_CONFIGS and Kafka's DescribeConfigs alike.
+Outcome<v1::Operation> ParseOperation(std::string_view text) {
+  const auto squeezed = [](std::string_view name) {
+    std::string letters = ToLower(name);
+    std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
+    return letters;
+  };
+  std::vector<std::string> names;
+  for (int number = v1::OPERATION_ALL; number <= v1::Operation_MAX; ++number) {
+    const auto operation = static_cast<v1::Operation>(number);
+    if (squeezed(names.emplace_back(NameOf(operation))) == squeezed(text)) return operation;
+  }
+  return Misuse("--operation: {} is not one of {}", Quoted(text), fmt::join(names, ", "));
+}
+
+// All that the flags say, but for the operation.
+Outcome<v1::Acl> AclFromFlags() {
+  const std::pair<v1::ResourceType, std::string> resources[] = {
+      {v1::RESOURCE_TYPE_TOPIC, FLAGS_topic},
+      {v1::RESOURCE_TYPE_GROUP, FLAGS_group},
+      {v1::RESOURCE_TYPE_TRANSACTIONAL_ID, FLAGS_transactional_id},
+      {v1::RESOURCE_TYPE_DELEGATION_TOKEN, FLAGS_token},
+      {v1::RESOURCE_TYPE_USER, FLAGS_user},
+      {v1::RESOURCE_TYPE_CLUSTER, FLAGS_cluster ? "kafka-cluster" : ""}};
+  if (FLAGS_allow && FLAGS_deny) return Misuse("give --allow or --deny, not both");
+  if (FLAGS_prefixed && FLAGS_match) return Misuse("give --prefixed or --match, not both");
+  v1::Acl acl;
+  for (const auto& [type, name] : resources) {
+    if (name.empty()) continue;
+    if (!acl.resource_name().empty()) return Misuse("name one resource at a time");
+    acl.set_resource_type(type);
+    acl.set_resource_name(name);
+    acl.set_pattern_type(FLAGS_match ? v1::PATTERN_TYPE_MATCH : v1::PATTERN_TYPE_LITERAL);
+  }
+  if (FLAGS_prefixed) acl.set_pattern_type(v1::PATTERN_TYPE_PREFIXED);
+  if (FLAGS_allow) acl.set_permission(v1::PERMISSION_ALLOW);
+  if (FLAGS_deny) acl.set_permission(v1::PERMISSION_DENY);
+  acl.set_principal(FLAGS_principal);
+  acl.set_host(FLAGS_host);
+  return acl;
+}
+
+Outcome<v1::Acl> FilterFromFlags() {
+  KELEK_ASSIGN(v1::Acl filter, AclFromFlags());
+  if (IsSet("operation")) {
+    KELEK_ASSIGN(const v1::Operation operation, ParseOperation(FLAGS_operation));
+    filter.set_operation(operation);
+  }
+  return filter;
+}
+
+void PrintAcls(const google::protobuf::RepeatedPtrField<v1::Acl>& acls) {
+  Table table({"RESOURCE", "PATTERN", "NAME", "PRINCIPAL", "HOST", "OPERATION", "PERMISSION"});
+  for (const v1::Acl& acl : acls) {
+    table.Add({Spelled(v1::ResourceType_Name(acl.resource_type()), "RESOURCE_TYPE_"),
+               Spelled(v1::PatternType_Name(acl.pattern_type()), "PATTERN_TYPE_"),
+               acl.resource_name(), acl.principal(), acl.host(), NameOf(acl.operation()),
+               Spelled(v1::Permission_Name(acl.permission()), "PERMISSION_")});
+  }
+  table.Print();
+}
+
+Outcome<> Add(const Arguments& /*arguments*/) {
+  KELEK_ASSIGN(v1::Acl acl, AclFromFlags());
+  if (acl.resource_name().empty() || !IsSet("principal") || !IsSet("operation")) {
+    return Misuse("acl add needs --principal, --operation and a resource such as --topic");
+  }
+  if (acl.host().empty()) acl.set_host("*");
+  if (!FLAGS_deny) acl.set_permission(v1::PERMISSION_ALLOW);
+  v1::CreateAclsRequest request;
+  for (const std::string_view name : SplitList(FLAGS_operation)) {
+    KELEK_ASSIGN(const v1::Operation operation, ParseOperation(name));
+    acl.set_operation(operation);
+    *request.add_acls() = acl;
+  }
+  KELEK_ASSIGN(const auto response, Call<v1::CreateAclsResponse>(request));
+  return ShowChange(response, fmt::format("Added {} ACL(s)", response.created()));
+}
+
+Outcome<> Remove(const Arguments& /*arguments*/) {
+  v1::DeleteAclsRequest request;
+  KELEK_ASSIGN(*request.mutable_filter(), FilterFromFlags());
+  if (request.filter().ByteSizeLong() == 0 && !FLAGS_all) {
+    return Misuse("give a filter, or --all to remove every ACL");
+  }
+  KELEK_ASSIGN(const auto response, Call<v1::DeleteAclsResponse>(request));
+  if (!FLAGS_json && !response.deleted().empty()) PrintAcls(response.deleted());
+  return ShowChange(response, fmt::format("Removed {} ACL(s)", response.deleted_size()));
+}
+
+Outcome<> List(const Arguments& /*arguments*/) {
+  v1::ListAclsRequest request;
+  KELEK_ASSIGN(*request.mutable_filter(), FilterFromFlags());
+  KELEK_ASSIGN(const auto response, Call<v1::ListAclsResponse>(request));
+  return Show(response, [&] { PrintAcls(response.acls()); });
+}
+
+}  // namespace
+
+Commands AclCommands() {
+  const std::string filter_flags = std::string(kAclFlags) + ",match";
+  return {
+      {"acl add",
+       "",
+       "Adds access rules.\nThe name * stands for every name.",
+       ChangeFlags(kAclFlags),
+       {"acl add --principal=User:orders --operation=read,write --topic=orders- --prefixed",
+        "acl add --principal=User:intern --operation=all --topic='*' --deny"},
+       Add},
+      {"acl remove",
+       "",
+       "Removes the access rules that the flags match.",
+       ChangeFlags(filter_flags + ",all"),
+       {"acl remove --principal=User:intern"},
+       Remove},
+      {"acl list",
+       "",
+       "Lists the access rules that the flags match.",
+       QueryFlags(filter_flags),
+       {"acl list --topic=orders-eu --match"},
+       List},
+  };
+}
+
+}  // namespace kelek::cli

@@ -1,0 +1,15 @@
+#ifndef KELEK_TOOLS_CLI_FLAGS_H_
+#define KELEK_TOOLS_CLI_FLAGS_H_
+
+#include <gflags/gflags.h>
+
+// The flags that commands of several nouns share. The rest are beside their commands.
+DECLARE_string(controller);
+DECLARE_string(timeout);
+DECLARE_bool(json);
+DECLARE_bool(validate_only);
+DECLARE_bool(all);
+DECLARE_string(principal);
+DECLARE_string(topic);
+
+#endif  // KELEK_TOOLS_CLI_FLAGS_H_

@@ -1,0 +1,52 @@
+#include "tools/cli/output.h"
+
+#include <glog/logging.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "tools/cli/flags.h"
+#include "tools/cli/reports.pb.h"
+
+namespace kelek::cli {
+
+std::string ToJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  CHECK(google::protobuf::util::MessageToJsonString(message, &json, options).ok());
+  return json;
+}
+
+Outcome<> Show(const google::protobuf::Message& message,
+               const std::function<void()>& print_for_people) {
+  FLAGS_json ? fmt::print("{}\n", ToJson(message)) : print_for_people();
+  return {};
+}
+
+Outcome<> ShowChange(const google::protobuf::Message& message, std::string_view done) {
+  return Show(message, [&] {
+    fmt::print("{}{}.\n", FLAGS_validate_only ? "Valid; nothing was changed. It would say: " : "",
+               Printable(done));
+  });
+}
+
+void ShowFailure(const Failure& failure) {
+  FailureReport report;
+  report.set_error(failure.error);
+  report.set_message(Printable(failure.message));
+  if (FLAGS_json) fmt::print("{}\n", ToJson(report));
+  const bool from_kafka = failure.error != "USAGE" && failure.error != "FAILED";
+  fmt::print(stderr, "kelek: {}{}\n", report.message(),
+             from_kafka ? " (" + failure.error + ")" : "");
+}
+
+std::string Spelled(std::string_view enum_name, std::string_view prefix) {
+  std::string word = ToLower(enum_name.substr(std::min(prefix.size(), enum_name.size())));
+  std::ranges::replace(word, '_', '-');
+  return word;
+}
+
+}  // namespace kelek::cli

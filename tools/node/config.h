@@ -1,0 +1,35 @@
+#ifndef KELEK_TOOLS_NODE_CONFIG_H_
+#define KELEK_TOOLS_NODE_CONFIG_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/host_port.h"
+#include "base/properties.h"
+#include "base/result.h"
+#include "broker/broker.h"
+#include "controller/server/controller.h"
+#include "tools/node/other_keys.h"
+
+namespace kelek::node {
+
+// What a properties file asks for. docs/configuration.md lists the keys.
+struct Config {
+  int32_t node_id = 0;
+  std::optional<controller::Options> controller;
+  std::optional<broker::Options> broker;
+  std::optional<HostPort> http;
+  UnreadKeys unread;
+};
+
+Result<Config> ParseConfig(std::string file_name, Properties properties);
+Result<Config> ReadConfig(const std::string& path);
+// The file must be a controller's.
+Result<controller::Options> ReadControllerConfig(const std::string& path);
+
+std::string RaftDirectoryIn(const std::string& log_dir);
+
+}  // namespace kelek::node
+
+#endif  // KELEK_TOOLS_NODE_CONFIG_H_
