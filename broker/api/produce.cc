@@ -133,10 +133,12 @@ class Production {
     }
 
     KELEK_TRY(led.log->Open(config.compacted));
+    // With a refusal too: without it, Java repeats a batch that got UNKNOWN_PRODUCER_ID for ever.
+    answer.log_start_offset = led.log->bounds().start_offset;
     KELEK_ASSIGN(const Log::Appended appended,
                  led.log->Append(*batch, led.partition.leader_epoch, config, now_ms));
     answer.base_offset = appended.base_offset;
-    answer.log_start_offset = appended.start_offset;
+
     if (config.log_append_time) answer.log_append_time_ms = appended.max_timestamp;
     if (appended.needs_sync) {
       unsynced_.push_back(

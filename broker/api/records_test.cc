@@ -91,6 +91,14 @@ TEST_F(RecordsTest, EachPartitionGetsItsOwnError) {
             kUnsupportedCompressionType);
 }
 
+TEST_F(RecordsTest, AProducerOfAnEarlierTopicIsToldWhereTheLogStarts) {
+  PutTopic();
+  const auto answer = Only(client_->Ask(Writing(BatchOfSize(1, From(1, /*sequence=*/40)))));
+  EXPECT_EQ(answer.error_code, kUnknownProducerId);
+  EXPECT_EQ(answer.log_start_offset, 0);
+  EXPECT_EQ(Produce(BatchOfSize(1, From(1, /*sequence=*/0, /*epoch=*/1))), 0);
+}
+
 TEST_F(RecordsTest, AcksZeroGetsNoReplyAndAnErrorEndsTheConnection) {
   PutTopic();
   client_->Send(Writing(BatchOfSize(1), 0, /*acks=*/0));

@@ -95,8 +95,7 @@ OrRefusal<Log::Appended> Log::Append(const ValidBatch& batch, int32_t leader_epo
   } else if (flush_ms_ != kUnlimited) {
     ScheduleTimedSync();
   }
-  return Appended{header.base_offset, header.max_timestamp, BoundsLocked().start_offset,
-                  SyncIsDue()};
+  return Appended{header.base_offset, header.max_timestamp, SyncIsDue()};
 }
 
 bool Log::NeedsNewSegment(const BatchHeader& header, const LogConfig& config) const {

@@ -70,7 +70,6 @@ class Log : public std::enable_shared_from_this<Log> {
   struct Appended {
     int64_t base_offset = 0;
     int64_t max_timestamp = kNoTimestamp;
-    int64_t start_offset = 0;
     bool needs_sync = false;  // Acknowledge only after WhenSynced.
   };
 
