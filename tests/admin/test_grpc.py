@@ -10,7 +10,10 @@ from tests.harness.admin import CallError, acl
 from tests.harness.process import run
 from tests.harness.wait import wait_for
 
-SECRET = {"delegation.token.secret.key": "a secret for tests"}
+TOKENS = {
+    "delegation.token.secret.key": "a secret for tests",
+    "delegation.token.expiry.check.interval.ms": 100,
+}
 
 
 def refusal(caller, method, **fields):
@@ -21,7 +24,7 @@ def refusal(caller, method, **fields):
 
 @pytest.fixture
 def single(make_cluster):
-    return make_cluster(properties=SECRET).start()
+    return make_cluster(properties=TOKENS).start()
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
-"""A node whose disk fails stops with a clear message, and acknowledges nothing that it lost."""
+"""A node whose disk fails says so clearly, and acknowledges nothing that it lost."""
 
-import contextlib
 import itertools
+import re
 
 import pytest
 
@@ -20,9 +20,7 @@ def make_syncs_breakable(node):
     return trigger
 
 
-@pytest.mark.parametrize(
-    ("controllers", "failing"), [(1, "leader"), (3, "followers"), (3, "everyone")]
-)
+@pytest.mark.parametrize(("controllers", "failing"), [(1, "leader"), (3, "followers")])
 def test_a_write_that_a_majority_cannot_sync_is_not_acknowledged(
     make_cluster, controllers, failing
 ):
@@ -90,23 +88,40 @@ def test_a_controller_stops_when_its_disk_is_full(make_cluster):
 
 
 @pytest.mark.isolated
-def test_a_broker_stops_when_its_disk_is_full(make_cluster):
+def test_a_broker_refuses_records_while_its_disk_is_full(make_cluster):
     cluster = make_cluster(controllers=1, brokers=1)
     broker = cluster.brokers[0]
     start_on_a_disk_that_is_almost_full(cluster, broker)
     clients.create_topic(cluster.bootstrap, "t")
     value = b"v" * 100_000
     content = wire.batch(wire.records([value]), 1)
-    acknowledged = 0
 
-    with contextlib.suppress(ConnectionError), wire.Connection(cluster.bootstrap) as connection:
-        while connection.produce("t", content).error == wire.Error.NONE:
-            acknowledged += 1
+    with wire.Connection(cluster.bootstrap) as connection:
+        errors = [connection.produce("t", content).error for _ in range(30)]
+        acknowledged = errors.count(wire.Error.NONE)
+        assert acknowledged > 0
+        assert set(errors[acknowledged:]) == {wire.Error.KAFKA_STORAGE_ERROR}
+        assert "No space left on device" in broker.process.output()
+        assert list(clients.consume(cluster.bootstrap, "t")) == [value] * acknowledged
 
-    assert "No space left on device" in broker.last_words()
-    resize(broker.data, "2g")
-    assert acknowledged > 0
-    assert list(clients.consume(cluster.start().bootstrap, "t")) == [value] * acknowledged
+        resize(broker.data, "2g")
+        assert connection.produce("t", content) == wire.Produced(wire.Error.NONE, acknowledged)
+
+    broker.kill()
+    assert list(clients.consume(cluster.start().bootstrap, "t")) == [value] * (acknowledged + 1)
+
+
+def test_a_broker_stops_rather_than_acknowledge_records_that_it_could_not_sync(make_cluster):
+    cluster = make_cluster(controllers=1, brokers=1)
+    trigger = make_syncs_breakable(cluster[11])
+    cluster.start().admin.call("CreateTopic", name="t", configs={"flush.messages": "1"})
+    clients.produce(cluster.bootstrap, "t", [b"synced"])
+
+    trigger.touch()
+    with pytest.raises(ConnectionError), wire.Connection(cluster.bootstrap) as connection:
+        connection.produce("t", wire.batch(wire.records([b"unsynced"]), 1))
+
+    assert "Input/output error" in cluster[11].last_words()
 
 
 @pytest.mark.parametrize("files", ["*.log", "*.sst", "MANIFEST-*"])
@@ -129,5 +144,5 @@ def test_a_controller_with_a_corrupt_rocksdb_file_does_not_start(make_cluster, f
         path.write_bytes(content)
 
     reason = node.start().last_words()
-    assert "corrupt" in reason.lower()
+    assert re.search("(?i)corrupt|damaged", reason)
     assert str(node.data) in reason

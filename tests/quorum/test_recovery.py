@@ -43,19 +43,21 @@ def check_new_history(cluster, survivor, old_quorum, old_counters):
     assert quorum.history_id != old_quorum.history_id
     assert cluster.admin.voters().keys() == {1, 2, 3}
 
-    # The broker was never restarted.
-    def broker_is_back():
-        (broker,) = cluster.admin.call("ListBrokers").brokers
-        return broker.epoch > old_counters[0] and not broker.fenced
-
-    wait_for("the broker to join the new history", broker_is_back)
-    assert all(new > old for new, old in zip(counters(cluster), old_counters, strict=True))
+    wait_for(
+        "the broker to join the new history with no restart",
+        lambda: not cluster.admin.call("ListBrokers").brokers[0].fenced,
+    )
     assert cluster.admin.call("DescribeTopic", name="early").configs == {
         "retention.ms": "123456789"
     }
     assert cluster.admin.acl_topics() == {"early"}
     clients.produce(cluster.bootstrap, "early", [b"next"])
     assert list(clients.consume(cluster.bootstrap, "early")) == [b"early record", b"next"]
+
+    # A broker keeps its epoch until it registers again.
+    cluster[11].stop()
+    jumps = [new - old for new, old in zip(counters(cluster.start()), old_counters, strict=True)]
+    assert min(jumps) > 900_000
 
 
 def holds(directory, content):
@@ -147,10 +149,11 @@ def test_dump_prints_a_stopped_nodes_state_and_log(cluster):
     node.kill()
 
     text = run([KELEK, "dump", node.config]).stdout
-    lines = run([KELEK, "dump", node.config, "--json"]).stdout
+    parsed = json.loads(run([KELEK, "dump", node.config, "--json"]).stdout)
 
     for expected in (history_id, "CreateTopic", "early", "123456789", "User:orders"):
         assert expected in text
-        assert expected in lines
-    assert all(json.loads(line) for line in lines.splitlines())
+        assert expected in json.dumps(parsed)
+    assert parsed["node"]["node_id"] == node.id
+    assert len(parsed["log"]) == int(parsed["node"]["last_offset"])
     cluster.start().await_voters()
