@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "metadata/records.h"
+#include "proto/kafka/topic_name.h"
 
 namespace kelek::metadata {
 namespace {
@@ -16,6 +17,10 @@ Result<Uuid> TopicIdOf(std::string_view bytes) {
 
 Result<> PutTopic(const v1::TopicRecord& record, Image& image) {
   KELEK_ASSIGN(const Uuid id, TopicIdOf(record.id()));
+  // Brokers make paths of it.
+  if (!kafka::IsLegalTopicName(record.name())) {
+    return Fail("a record has the illegal topic name {}", Quoted(record.name()));
+  }
   const Uuid* id_of_name = image.topic_ids.Find(record.name());
   if (id_of_name != nullptr ? *id_of_name != id : image.FindTopic(id) != nullptr) {
     return Fail("a record gives topic {} a second name or id", Quoted(record.name()));

@@ -58,14 +58,11 @@ TopicConfig ResolveTopicConfig(const ConfigLayers& layers) {
   };
   return {.compact = text("cleanup.policy").contains("compact"),
           .log_append_time = text("message.timestamp.type") == "LogAppendTime",
-          .index_interval_bytes = int32("index.interval.bytes"),
           .max_message_bytes = int32("max.message.bytes"),
           .min_insync_replicas = int32("min.insync.replicas"),
           .segment_bytes = int32("segment.bytes"),
-          .segment_index_bytes = int32("segment.index.bytes"),
           .flush_messages = int64("flush.messages"),
           .flush_ms = int64("flush.ms"),
-          .segment_jitter_ms = int64("segment.jitter.ms"),
           .segment_ms = int64("segment.ms"),
           .timestamp_after_max_ms = int64("message.timestamp.after.max.ms"),
           .timestamp_before_max_ms = int64("message.timestamp.before.max.ms")};

@@ -35,14 +35,11 @@ ConfigValue Resolve(const TopicConfigDefinition& definition, const ConfigLayers&
 struct TopicConfig {
   bool compact = false;
   bool log_append_time = false;
-  int32_t index_interval_bytes = 0;
   int32_t max_message_bytes = 0;
   int32_t min_insync_replicas = 0;
   int32_t segment_bytes = 0;
-  int32_t segment_index_bytes = 0;
   int64_t flush_messages = 0;
   int64_t flush_ms = 0;
-  int64_t segment_jitter_ms = 0;
   int64_t segment_ms = 0;
   int64_t timestamp_after_max_ms = 0;
   int64_t timestamp_before_max_ms = 0;

@@ -1,18 +1,12 @@
 #include "controller/commands/topic_names.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
 #include <optional>
 
 #include "base/text.h"
+#include "proto/kafka/topic_name.h"
 
 namespace kelek::controller {
 namespace {
-
-constexpr size_t kMaxNameBytes = 249;
-
-bool IsLegalInName(char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-'; }
 
 // A topic whose name differs from `name` only in '.' and '_' at or after `from`. It follows only
 // spellings that some topic's name starts with.
@@ -34,13 +28,13 @@ std::optional<std::string> FindLookalike(const Image& image, std::string& name, 
 }  // namespace
 
 OrRefusal<> CheckNewTopicName(const Image& image, std::string_view name) {
-  if (name.empty() || name.size() > kMaxNameBytes || !std::ranges::all_of(name, IsLegalInName)) {
-    return Refuse(ErrorCode::kInvalidTopicException,
-                  "topic name {} is not 1 to {} of a-z, A-Z, 0-9, '.', '_' and '-'", Quoted(name),
-                  kMaxNameBytes);
-  }
   if (name == "." || name == ".." || name == "__cluster_metadata") {
     return Refuse(ErrorCode::kInvalidTopicException, "topic name {} is reserved", Quoted(name));
+  }
+  if (!kafka::IsLegalTopicName(name)) {
+    return Refuse(ErrorCode::kInvalidTopicException,
+                  "topic name {} is not 1 to {} of a-z, A-Z, 0-9, '.', '_' and '-'", Quoted(name),
+                  kafka::kMaxTopicNameBytes);
   }
   if (image.FindTopic(name) != nullptr) {
     return Refuse(ErrorCode::kTopicAlreadyExists, "topic {} already exists", Quoted(name));

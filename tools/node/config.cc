@@ -48,11 +48,15 @@ int32_t ReadNodeId(KeyReader& reader) {
 std::vector<std::string> ReadDirectories(KeyReader& reader, std::string_view key) {
   std::vector<std::string> directories = reader.List(key);
   std::set<std::filesystem::path> seen;
-  for (const std::string& directory : directories) {
-    if (directory.contains(" #") || directory.contains("${") || directory != Printable(directory) ||
-        std::string_view("\"'~").contains(directory.front())) {
-      reader.Reject(key,
-                    Quoted(directory) + " would be taken literally, which is unlikely to be meant");
+  for (std::string& directory : directories) {
+    const bool odd = directory.contains(" #") || directory.contains("${") ||
+                     directory != Printable(directory) ||
+                     std::string_view("\"'~").contains(directory.front());
+    if (directory.ends_with("/.")) {
+      directory.resize(std::max<size_t>(1, directory.size() - 2));
+    } else if (odd) {
+      reader.Reject(
+          key, Quoted(directory) + " would be taken literally; end it with /. if that is meant");
     }
     if (!seen.insert((std::filesystem::path(directory) / "").lexically_normal()).second) {
       reader.Reject(key, Quoted(directory) + " is listed twice");

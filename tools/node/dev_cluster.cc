@@ -107,7 +107,7 @@ Result<> WriteProperties(const Nodes& nodes, const std::string& directory) {
         node.properties_path(),
         fmt::format("# `kelek dev` writes this file anew at each start.\n"
                     "process.roles={}\nnode.id={}\ncontroller.quorum.voters={}\n"
-                    "controller.listener.names=CONTROLLER\nlisteners={}\nlog.dirs={}\n"
+                    "controller.listener.names=CONTROLLER\nlisteners={}\nlog.dirs={}/.\n"
                     "kelek.http.listener={}\ndelegation.token.secret.key={}\n",
                     fmt::join(roles, ","), node.id, fmt::join(voters, ","),
                     fmt::join(listeners, ","), EscapePropertyValue(node.path), node.http.ToString(),

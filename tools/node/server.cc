@@ -3,12 +3,15 @@
 #include <glog/logging.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <utility>
 
 #include "base/file.h"
 #include "base/http_server.h"
 #include "base/logging.h"
+#include "base/text.h"
 #include "tools/node/config.h"
 #include "tools/node/signals.h"
 
@@ -39,15 +42,34 @@ void UseAllAllowedDescriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Result<> CheckNotKafkas(const std::string& raft_directory) {
-  const std::string kafkas = raft_directory + "-0";
-  if (!PathExists(kafkas)) return {};
-  return Fail("{} is the metadata log of an Apache Kafka node; give Kelek a directory of its own",
-              kafkas);
+// A controller that has never run must not settle among someone else's files. Where the directory
+// is also the broker's, the broker checks it.
+Result<> CheckNotForeign(const Config& config) {
+  const std::string& raft_directory = config.controller->raft.directory;
+  const std::filesystem::path path = raft_directory;
+  const std::string parent = path.has_parent_path() ? path.parent_path() : ".";
+  if (PathExists(raft_directory + "-0")) {
+    return Fail("the directory {} belongs to an Apache Kafka node", parent);
+  }
+  const auto is_parent = [&](const std::string& log_dir) {
+    return RaftDirectoryIn(log_dir) == path;
+  };
+  if (PathExists(raft_directory) || !PathExists(parent) ||
+      (config.broker && std::ranges::any_of(config.broker->log_dirs, is_parent))) {
+    return {};
+  }
+  KELEK_ASSIGN(const std::vector<std::string> names, ListDirectory(parent));
+  for (const std::string& name : names) {
+    if (name.starts_with('.') || name == "lost+found" || name.starts_with(path.filename().string()))
+      continue;
+    return Fail("the directory {} is not a controller's and is not empty: it has {}", parent,
+                Quoted(name));
+  }
+  return {};
 }
 
 Result<> Open(const Config& config, Node& node) {
-  if (config.controller) KELEK_TRY(CheckNotKafkas(config.controller->raft.directory));
+  if (config.controller) KELEK_TRY(CheckNotForeign(config));
   // The broker goes first: it refuses a foreign directory before anything is written there.
   if (config.broker) {
     KELEK_ASSIGN(node.broker, broker::Broker::Open(*config.broker));

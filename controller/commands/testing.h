@@ -1,0 +1,109 @@
+#ifndef KELEK_CONTROLLER_COMMANDS_TESTING_H_
+#define KELEK_CONTROLLER_COMMANDS_TESTING_H_
+
+#include <fmt/format.h>
+#include <google/protobuf/text_format.h>
+
+#include <string>
+#include <vector>
+
+#include "base/testing.h"
+#include "controller/commands/brokers.h"
+#include "controller/commands/features.h"
+#include "controller/commands/leader_sweep.h"
+#include "controller/commands/topics.h"
+#include "metadata/apply.h"
+#include "metadata/records.h"
+
+namespace kelek::controller {
+
+template <typename Message>
+Message Proto(const std::string& text) {
+  Message message;
+  CHECK(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
+  return message;
+}
+
+template <typename T>
+std::string_view CodeOf(const OrRefusal<T>& result) {
+  return kafka::Name(result ? ErrorCode::kNone : result.error().code);
+}
+
+inline std::string Registration(BrokerId id, std::string_view more = "follows_leaders: true") {
+  return fmt::format(
+      R"(broker {{ id: {0} incarnation_id: "first-{0}" directory_ids: "disk-{0}"
+                   listeners {{ name: "L" host: "b{0}" port: 9092 }}
+                   metadata_versions {{ min: 1 max: 2 }} {1} }})",
+      id, more);
+}
+
+// An image that commands are run against and applied to, with requests in protobuf's text format.
+class Sandbox {
+ public:
+  explicit Sandbox(Settings chosen = {.token_secret = "secret"}) : settings(std::move(chosen)) {
+    Apply(FoundCluster(context()));
+  }
+
+  Context context() {
+    return {.image = image,
+            .settings = settings,
+            .time_ms = time_ms,
+            .fresh_id = Uuid::Random(),
+            .principal = "User:operator",
+            .history_id = "history",
+            .voters = voters,
+            .holds_lease = [this](BrokerId id) { return image.IsLive(id); }};
+  }
+
+  template <typename Request, typename Response>
+  OrRefusal<Response> Do(Decision<Response> (*command)(const Context&, const Request&),
+                         const std::string& request) {
+    KELEK_ASSIGN(const Accepted<Response> accepted, command(context(), Proto<Request>(request)));
+    Apply(accepted.records);
+    return accepted.response;
+  }
+
+  template <typename Request, typename Response>
+  OrRefusal<Response> Ask(OrRefusal<Response> (*query)(const Context&, const Request&),
+                          const std::string& request) {
+    return query(context(), Proto<Request>(request));
+  }
+
+  void Apply(const Records& records) {
+    for (const v1::Record& record : records) Must(metadata::Apply(record, image));
+  }
+
+  void AddLiveBroker(BrokerId id, std::string_view more = "follows_leaders: true") {
+    Must(Do(RegisterBroker, Registration(id, more)));
+    SetFenced(id, false);
+  }
+
+  void SetFenced(BrokerId id, bool fenced) {
+    metadata::Broker broker = *image.FindBroker(id);
+    broker.fenced = fenced;
+    Apply({metadata::BrokerRecord(broker)});
+    sweep.StartFor(id);
+  }
+
+  void FinishSweep() {
+    while (sweep.running()) Apply(sweep.Step(image));
+  }
+
+  // Such as "leader 1 epoch 0 replicas 1,2 isr 1".
+  std::string Spell(std::string_view topic, int32_t index = 0) const {
+    const metadata::Partition partition = image.FindTopic(topic)->partitions[index];
+    return fmt::format("leader {} epoch {} replicas {} isr {}", partition.leader,
+                       partition.leader_epoch, fmt::join(partition.replicas, ","),
+                       fmt::join(partition.isr, ","));
+  }
+
+  Settings settings;
+  Image image;
+  int64_t time_ms = 1'000'000;
+  std::vector<int32_t> voters;
+  LeaderSweep sweep;
+};
+
+}  // namespace kelek::controller
+
+#endif  // KELEK_CONTROLLER_COMMANDS_TESTING_H_

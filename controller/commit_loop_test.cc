@@ -1,0 +1,301 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "controller/commands/acls.h"
+#include "controller/commands/configs.h"
+#include "controller/commands/tokens.h"
+#include "controller/testing.h"
+
+namespace kelek::controller {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr char kHugeTopic[] = "name: 'huge' partitions: 300000 replication_factor: 3";
+
+std::string_view StateOf(const ScriptedQuorum::Ticket& ticket) {
+  return ticket->has_value() ? CodeOf(**ticket) : "waiting";
+}
+
+class CommitLoopTest : public testing::Test, public ScriptedQuorum {
+ protected:
+  CommitLoopTest() : ScriptedQuorum({.token_secret = "secret"}) {
+    for (const BrokerId id : {1, 2, 3}) AddLiveBroker(id);
+  }
+
+  const Image& image() const { return leader->image(); }
+};
+
+TEST_F(CommitLoopTest, CommandsBuildOnEachOtherAndShareOneEntry) {
+  const Ticket create = Submit(CreateTopic, "name: 't'");
+  const Ticket grow = Submit(CreatePartitions, "name: 't' partitions: 5");
+  Turn();
+  EXPECT_EQ(log.size(), committed + 1);
+  EXPECT_EQ(StateOf(create), "waiting");
+  EXPECT_EQ(image().FindTopic("t"), nullptr);
+  Settle();
+  EXPECT_EQ(StateOf(grow), "NONE");
+  EXPECT_EQ(standby->image().FindTopic("t")->partitions.size(), 5);
+}
+
+TEST_F(CommitLoopTest, ARefusalThatRestsOnAnUncommittedChangeIsNeverGiven) {
+  const Ticket first = Submit(CreateTopic, "name: 't'");
+  Turn();
+  const Ticket second = Submit(CreateTopic, "name: 't'");
+  Turn();
+  ConfirmReads();
+  Turn();
+  EXPECT_EQ(StateOf(second), "waiting");
+
+  FailOver();
+  EXPECT_EQ(StateOf(first), "NOT_CONTROLLER");
+  EXPECT_EQ(StateOf(second), "NOT_CONTROLLER");
+  FailOver();  // Back to the node that had decided.
+  const Ticket third = Submit(CreateTopic, "name: 't'");
+  Settle();
+  EXPECT_EQ(StateOf(third), "NONE");
+}
+
+TEST_F(CommitLoopTest, AnAnswerThatWroteNothingWaitsForAReadBarrier) {
+  const Ticket trial = Submit(CreateTopic, "name: 't'", {.validate_only = true});
+  Turn();
+  Turn();
+  EXPECT_EQ(StateOf(trial), "waiting");
+  EXPECT_EQ(log.size(), committed);
+  Settle();
+  EXPECT_EQ(StateOf(trial), "NONE");
+  EXPECT_EQ(image().FindTopic("t"), nullptr);
+}
+
+TEST_F(CommitLoopTest, ARetryGetsTheFirstAnswerAcrossAFailoverUntilItIsForgotten) {
+  const auto create = [&](uint32_t fingerprint) {
+    Ticket ticket =
+        Submit(CreateTopic, "name: 't'", {.request_id = "id", .fingerprint = fingerprint});
+    Settle();
+    return ticket;
+  };
+  const std::string answer = Must(**create(1));
+  FailOver();
+  EXPECT_EQ(Must(**create(1)), answer);
+  EXPECT_EQ(StateOf(create(2)), "INVALID_REQUEST");
+
+  time_ms += Receipts::kKeepMs;
+  Submit(CreateTopic, "name: 'later'");
+  Settle();
+  FailOver();
+  EXPECT_EQ(StateOf(create(1)), "TOPIC_ALREADY_EXISTS");
+}
+
+TEST_F(CommitLoopTest, ATaskWhoseDeadlinePassedInTheQueueDoesNothing) {
+  const Ticket late = Submit(CreateTopic, "name: 't'", {.deadline = now - Millis(1)});
+  Settle();
+  EXPECT_EQ(StateOf(late), "REQUEST_TIMED_OUT");
+  EXPECT_EQ(image().FindTopic("t"), nullptr);
+}
+
+TEST_F(CommitLoopTest, AnswersWaitForLiveBrokersButOnlyOnceForOneThatIsStuck) {
+  const auto acknowledge = [&](BrokerId id) {
+    Heartbeat(id, {.applied_offset = committed, .ready = true});
+    Turn();
+  };
+  const Ticket first = Submit(CreateTopic, "name: 'a'", {.await_brokers = true});
+  Settle();
+  acknowledge(1);
+  acknowledge(2);
+  EXPECT_EQ(StateOf(first), "waiting");
+  now += Millis(500);
+  Turn();
+  EXPECT_EQ(StateOf(first), "NONE");
+
+  const Ticket second = Submit(CreateTopic, "name: 'b'", {.await_brokers = true});
+  Settle();
+  acknowledge(1);
+  EXPECT_EQ(StateOf(second), "waiting");
+  acknowledge(2);
+  EXPECT_EQ(StateOf(second), "NONE");
+}
+
+TEST_F(CommitLoopTest, NobodySeesPartOfATransactionAndASuccessorAbortsIt) {
+  const Ticket huge = Submit(CreateTopic, kHugeTopic);
+  Turn();
+  CommitOne();
+  CommitOne();
+  EXPECT_EQ(standby->image().FindTopic("huge"), nullptr);
+  EXPECT_FALSE(standby->TakeCheckpoint());
+
+  FailOver();
+  Settle();
+  EXPECT_EQ(StateOf(huge), "NOT_CONTROLLER");
+  EXPECT_EQ(image().FindTopic("huge"), nullptr);
+  EXPECT_TRUE(standby->TakeCheckpoint());
+
+  const Ticket again = Submit(CreateTopic, kHugeTopic);
+  Settle();
+  EXPECT_EQ(StateOf(again), "NONE");
+  EXPECT_EQ(standby->image().partition_count, 300000);
+}
+
+TEST_F(CommitLoopTest, FencingAbortsAnOpenTransactionWhichThenRunsAgain) {
+  const Ticket huge = Submit(CreateTopic, kHugeTopic);
+  Turn();
+  Heartbeat(1, {.leaving = true});
+  Turn();
+  while (image().IsLive(1)) CommitOne();
+  EXPECT_EQ(image().FindTopic("huge"), nullptr);
+
+  Settle();
+  EXPECT_EQ(StateOf(huge), "NONE");
+  EXPECT_THAT(standby->image().FindTopic("huge")->partitions[0].isr,
+              testing::Not(testing::Contains(1)));
+}
+
+TEST(CommitLoop, ATransactionNeedsItsFeatureLevel) {
+  ScriptedQuorum quorum({.metadata_versions = {.max = 1}});
+  for (const BrokerId id : {1, 2, 3}) quorum.AddLiveBroker(id);
+  const ScriptedQuorum::Ticket huge = quorum.Submit(CreateTopic, kHugeTopic);
+  quorum.Settle();
+  EXPECT_THAT(ErrorOf(huge->value()), HasSubstr("needs metadata.version 2"));
+}
+
+TEST_F(CommitLoopTest, BrokersThatExpireTogetherNeverInheritFromEachOther) {
+  Submit(CreateTopic, "name: 't' assignments { replicas: [1, 2, 3] }");
+  Pass(Millis(5900), {3});
+  EXPECT_TRUE(image().IsLive(1));
+  Pass(Millis(100), {3});
+  const metadata::Partition partition = image().FindTopic("t")->partitions[0];
+  EXPECT_EQ(partition.leader, 3);
+  EXPECT_EQ(partition.leader_epoch, 1);
+}
+
+TEST_F(CommitLoopTest, ANewControllerGivesEveryBrokerAFullLease) {
+  Pass(Seconds(5));
+  FailOver();
+  Pass(Seconds(5));
+  EXPECT_TRUE(image().IsLive(1));
+  Pass(Seconds(2), {2});
+  EXPECT_FALSE(image().IsLive(1));
+  EXPECT_TRUE(image().IsLive(2));
+}
+
+TEST_F(CommitLoopTest, NeitherItsOwnPauseNorAJumpOfTheWallClockFencesAnybody) {
+  now += Seconds(60);
+  time_ms += 1'000'000'000;
+  Settle();
+  EXPECT_TRUE(image().IsLive(1));
+}
+
+TEST_F(CommitLoopTest, ALeavingBrokerStaysFencedAcrossAFailover) {
+  Heartbeat(1, {.ready = true, .leaving = true});
+  Settle();
+  Pass(Seconds(1), {1});  // An earlier heartbeat arrives late.
+  FailOver();
+  Heartbeat(1, {.ready = true, .leaving = true});
+  Pass(Seconds(1));
+  EXPECT_FALSE(image().IsLive(1));
+}
+
+TEST_F(CommitLoopTest, ARefusedConnectionFencesAtOnceAndAHeartbeatUndoesIt) {
+  leader->OnRefusal(1, image().FindBroker(1)->epoch);
+  leader->OnRefusal(2, image().FindBroker(2)->epoch - 1);
+  Settle();
+  EXPECT_FALSE(image().IsLive(1));
+  EXPECT_TRUE(image().IsLive(2));
+  Pass(Millis(100), {1});
+  EXPECT_TRUE(image().IsLive(1));
+}
+
+TEST_F(CommitLoopTest, ARestartedBrokerLeavesEveryIsrBeforeItIsUnfenced) {
+  Submit(CreateTopic, "name: 't' partitions: 100000 replication_factor: 3");
+  Settle();
+  const Image before = image();
+  std::string again = Registration(1);
+  Submit(RegisterBroker, again.replace(again.find("first"), 5, "again"));
+  leader->OnHeartbeat({.id = 1, .epoch = before.counters.next_broker_epoch, .ready = true}, now);
+  Settle();
+
+  EXPECT_TRUE(image().IsLive(1));
+  const metadata::Partitions& partitions = image().FindTopic("t")->partitions;
+  for (int32_t index = 0; index < partitions.size(); ++index) {
+    ASSERT_EQ(std::ranges::count(partitions[index].isr, 1), 0) << index;
+  }
+}
+
+TEST_F(CommitLoopTest, AnEntryThatCannotBeAppliedIsAnErrorOnAStandbyToo) {
+  const auto entry_with = [](const std::string& record) {
+    stored::LogEntry entry;
+    entry.set_update(
+        Proto<v1::Update>("changes { records { " + record + " } }").SerializeAsString());
+    return entry.SerializeAsString();
+  };
+  const std::pair<std::string, std::string_view> cases[] = {
+      {"\xff", "unreadable"},
+      {entry_with(""), "newer release"},
+      {entry_with("partitions { topic_id: '0123456789abcdef' }"), "unknown topic"},
+      {entry_with("cluster { metadata_version: 3 }"), "metadata.version 3"}};
+  for (const auto& [entry, cause] : cases) {
+    EXPECT_THAT(ErrorOf(standby->Apply({committed + 1}, entry)), HasSubstr(cause));
+  }
+}
+
+// Random commands of every kind, with a checkpoint now and then.
+TEST_F(CommitLoopTest, IncrementalCheckpointsAlwaysAddUpToTheImage) {
+  std::mt19937 random(1);
+  MemoryState snapshot;
+  for (int step = 1; step <= 600; ++step) {
+    const std::string name = fmt::format("'t{}'", random() % 8);
+    const std::string size = std::to_string(1 + random() % 300);
+    const std::string edit = fmt::format("value: '{}' kind: {} }}", size, random() % 2);
+    const std::string acl = "resource_type: 2 pattern_type: 3 resource_name: " + name +
+                            " principal: 'User:a' host: '*' operation: 3 permission: 3 }";
+    const auto broker = static_cast<BrokerId>(1 + random() % 3);
+    const std::function<void()> actions[] = {
+        [&] {
+          Submit(CreateTopic, "name: " + name + " partitions: " + size, {.request_id = size});
+        },
+        [&] { Submit(CreatePartitions, "name: " + name + " partitions: " + size); },
+        [&] { Submit(DeleteTopic, "name: " + name); },
+        [&] {
+          Submit(AlterConfigs, "resource { topic: " + name + " } edits { name: 'flush.ms' " + edit);
+        },
+        [&] {
+          Submit(AlterConfigs, "resource { broker_id: -1 } edits { name: 'log.roll.ms' " + edit);
+        },
+        [&] { Submit(CreateAcls, "acls { " + acl); },
+        [&] { Submit(DeleteAcls, "filter { " + acl); },
+        [&] { Submit(CreateToken, "owner: 'User:a' max_lifetime_ms: 1"); },
+        [&] { leader->OnRefusal(broker, image().FindBroker(broker)->epoch); },
+        [&] { Heartbeat(broker); },
+        [&] { time_ms += int64_t{10} * 24 * 3600 * 1000, FailOver(); }};
+    actions[random() % std::size(actions)]();
+    Settle();
+    if (step % 20 != 0) continue;
+
+    CommitLoop& steady = *(standby < leader ? standby : leader);  // The same node each time.
+    steady.TakeCheckpoint().value()(snapshot);
+    Replica restored;
+    Must(restored.Restore({committed}, snapshot.Scan()));
+    ASSERT_EQ(Contents(restored.state().image), Contents(leader->image())) << "step " << step;
+    ASSERT_EQ(Contents(standby->image()), Contents(leader->image()));
+    ASSERT_EQ(restored.state().image.partition_count, image().partition_count);
+  }
+}
+
+TEST(Receipts, StayWithinTheirLimitOfBytes) {
+  Receipts receipts;
+  for (int i = 0; i < 70; ++i) {
+    stored::Receipt receipt;
+    receipt.set_sequence(receipts.next_sequence());
+    receipt.set_request_id(std::to_string(i));
+    receipt.set_response(std::string(size_t{1} << 20, 'x'));
+    receipts.Add(receipt);
+  }
+  receipts.ForgetBefore(receipts.FirstWorthKeeping(0));
+  EXPECT_EQ(receipts.Find("5"), nullptr);
+  EXPECT_NE(receipts.Find("6"), nullptr);
+}
+
+}  // namespace
+
+}  // namespace kelek::controller
