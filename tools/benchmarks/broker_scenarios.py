@@ -12,16 +12,18 @@ PARTITIONS = 4
 BATCH_BYTES = {"16 KiB batches": 16_384, "1 MB batches": 1_000_000}
 
 
-def create_usable_topic(connection: wire.Connection, name: str, partitions: int) -> None:
-    assert connection.create_topic(name, partitions) == wire.Error.NONE
-    waiting = list(range(partitions))
-
+def await_partitions(connection: wire.Connection, waiting: list[tuple[str, int]]) -> None:
     def all_answer() -> bool:
-        while waiting and connection.end_offset(name, waiting[-1]) == 0:
+        while waiting and connection.end_offset(*waiting[-1]) == 0:
             waiting.pop()
         return not waiting
 
-    wait_for(f"the partitions of {name} to have a leader", all_answer, interval=0.001)
+    wait_for("new partitions to answer", all_answer, interval=0.001)
+
+
+def create_usable_topic(connection: wire.Connection, name: str, partitions: int) -> None:
+    assert connection.create_topic(name, partitions) == wire.Error.NONE
+    await_partitions(connection, [(name, index) for index in range(partitions)])
 
 
 def throughput(bench: Bench) -> None:
@@ -52,7 +54,7 @@ def topics(bench: Bench) -> None:
         for number, side, cluster, report in bench.turns(sides):
             with wire.Connection(cluster.bootstrap) as connection:
                 for label, partitions, count in [
-                    ("1 partition", 1, bench.size(200, 5)),
+                    ("1 partition", 1, bench.size(100, 5)),
                     ("100 partitions", 100, bench.size(2, 1)),
                 ]:
                     began = time.perf_counter()

@@ -38,6 +38,8 @@ def main() -> None:
         parser.error(f"no scenario is named {name}; there are {', '.join(SCENARIOS)}")
 
     print("Medians, with the range of the rounds. An advantage above 1 means that Kelek is ahead.")
+    if options.quick:
+        print("One cold round of tiny sizes: these figures compare nothing.")
     for name in options.scenarios or SCENARIOS:
         print(f"\n{name}: {SCENARIOS[name].__doc__}\n", flush=True)
         with tempfile.TemporaryDirectory(prefix="bench-", dir=options.dir) as directory:

@@ -12,6 +12,7 @@ from tests.harness.process import BAZEL_BIN, run
 from tests.harness.wait import wait_for
 from tests.harness.wire import array, pack, string
 from tools.benchmarks.bench import KAFKA, Bench, load
+from tools.benchmarks.broker_scenarios import await_partitions
 from tools.benchmarks.etcd import EtcdCluster
 from tools.benchmarks.report import KELEK
 
@@ -93,20 +94,22 @@ def admin(bench: Bench) -> None:
 
 
 def kafka_admin(bench: Bench) -> None:
-    """CreateTopics through a broker, 64 in flight"""
-    count = bench.size(1280, 64)
+    """CreateTopics by the Kafka protocol, 64 in flight"""
     with bench.kelek_and_kafka(controllers=3, brokers=1) as sides:
         for number, side, cluster, report in bench.turns(sides):
-            name = f"topic-{number}"
-            figures = load("kafka-topics", cluster.bootstrap, name=name, count=count, in_flight=64)
-            report.rate("CreateTopics, 64 in flight, a second", side, figures["per_second"])
-            # Kafka's broker is still making directories, which must not slow the other side.
-            await_topics(cluster, [f"{name}-{i}" for i in range(count)])
-
-
-def await_topics(cluster: Cluster, names: list[str]) -> None:
-    with wire.Connection(cluster.bootstrap) as connection:
-        wait_for("the topics", lambda: all(connection.end_offset(name) == 0 for name in names))
+            # Kafka's broker forwards one request at a time, and its controller takes many. Kelek's
+            # controller speaks only gRPC, so its calls go through the broker in both rows.
+            best = cluster.leader().controller_address if side == KAFKA else cluster.bootstrap
+            for label, address, count in [
+                ("through a broker", cluster.bootstrap, bench.size(128, 8)),
+                ("straight to Kafka's controller", best, bench.size(1280, 64)),
+            ]:
+                name = f"topic-{number}-{count}"
+                figures = load("kafka-topics", address, name=name, count=count, in_flight=64)
+                report.rate(f"CreateTopics {label}, a second", side, figures["per_second"])
+                # Kafka's broker is still making directories, which must not slow what follows.
+                with wire.Connection(cluster.bootstrap) as connection:
+                    await_partitions(connection, [(f"{name}-{i}", 0) for i in range(count)])
 
 
 def raft(bench: Bench) -> None:
