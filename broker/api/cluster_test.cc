@@ -145,6 +145,14 @@ TEST_F(ClusterTest, CreateTopicsTakesManyAtOnceAndTimesOutWithoutAController) {
   EXPECT_EQ(CodesOf(client_->Ask(request).topics), std::vector(600, kRequestTimedOut));
 }
 
+TEST_F(ClusterTest, TooManyTopicsAreRefusedAtOnce) {
+  kafka::DeleteTopicsRequest request = {.topic_names = std::vector<std::string>(10'001, "topic")};
+  EXPECT_EQ(client_->Ask(request, 5).responses.back().error_code, kPolicyViolation);
+  request.topic_names.resize(50'001, "topic");
+  client_->Send(request, 5);
+  EXPECT_EQ(client_->ReadFrame(), std::nullopt);
+}
+
 TEST_F(ClusterTest, OtherAdminRequestsReachTheController) {
   EXPECT_EQ(client_->Ask(kafka::DeleteTopicsRequest{.topic_names = {"t"}}, 5)
                 .responses.at(0)

@@ -45,6 +45,7 @@ void Respond(Exchange<CreatePartitionsRequest>& exchange, const Growth::Outcomes
 void AddCreatePartitions(Registry& registry, QuorumClient& quorum) {
   registry.Add<CreatePartitionsRequest>([&](Exchange<CreatePartitionsRequest> exchange) {
     CreatePartitionsRequest& request = exchange.request;
+    if (DropIfFarTooLarge(exchange.call, request.topics.size())) return;
     auto commands = CommandsForTopics(
         request.topics, &CreatePartitionsRequest::Topic::name,
         [&](const auto& topic) { return CommandFor(topic, request.validate_only); });

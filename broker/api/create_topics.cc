@@ -98,6 +98,7 @@ void Respond(const ClusterView& view, Exchange<CreateTopicsRequest>& exchange,
 void AddCreateTopics(Registry& registry, const Replicas& replicas, QuorumClient& quorum) {
   registry.Add<CreateTopicsRequest>([&](Exchange<CreateTopicsRequest> exchange) {
     CreateTopicsRequest& request = exchange.request;
+    if (DropIfFarTooLarge(exchange.call, request.topics.size())) return;
     auto commands =
         CommandsForTopics(request.topics, &CreateTopicsRequest::Topic::name,
                           [&](const auto& topic) { return CommandFor(request, topic); });

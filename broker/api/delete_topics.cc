@@ -48,6 +48,8 @@ void Respond(Exchange<DeleteTopicsRequest>& exchange, const Deletion::Outcomes& 
 void AddDeleteTopics(Registry& registry, QuorumClient& quorum) {
   registry.Add<DeleteTopicsRequest>([&](Exchange<DeleteTopicsRequest> exchange) {
     DeleteTopicsRequest& request = exchange.request;
+    if (DropIfFarTooLarge(exchange.call, request.topics.size() + request.topic_names.size()))
+      return;
     for (std::string& name : request.topic_names)
       request.topics.push_back({.name = std::move(name)});
     const auto key_of = [](const auto& topic) { return std::pair(topic.topic_id, topic.name); };

@@ -92,7 +92,7 @@ class Reading {
       return kafka::Refuse(kUnsupportedCompressionType, "zstd needs Fetch v{}.", kFirstWithZstd);
     }
     if (io_ == Io::kCachedOnly && !led.log->is_open()) return false;
-    KELEK_TRY(led.log->Open(named.settings.log.compacted));
+    KELEK_TRY(led.log->Open(named.settings.log));
 
     const int64_t wanted = std::max(asked.partition_max_bytes, 0);
     const size_t room =

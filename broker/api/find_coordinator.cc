@@ -9,12 +9,12 @@ namespace {
 using kafka::FindCoordinatorRequest;
 using kafka::FindCoordinatorResponse;
 
-constexpr size_t kMaxExplainedKeys = 1000;
+constexpr size_t kMaxKeys = 50'000;
 
 template <typename Entry>
-void SetUnavailable(Entry& entry, bool explain) {
+void SetUnavailable(Entry& entry) {
   entry.error_code = kafka::ErrorCode::kCoordinatorNotAvailable;
-  if (explain) entry.error_message = "This broker has no consumer groups or transactions.";
+  entry.error_message = "This broker has no consumer groups or transactions.";
   entry.node_id = -1;
   entry.port = -1;
 }
@@ -25,11 +25,14 @@ void SetUnavailable(Entry& entry, bool explain) {
 // brokers that have it.
 void AddFindCoordinator(Registry& registry) {
   registry.Add<FindCoordinatorRequest>([](Exchange<FindCoordinatorRequest> exchange) {
+    if (exchange.request.coordinator_keys.size() > kMaxKeys) {
+      return exchange.call.Disconnect(
+          fmt::format("FindCoordinator takes at most {} keys", kMaxKeys));
+    }
     FindCoordinatorResponse response;
-    SetUnavailable(response, /*explain=*/true);
+    SetUnavailable(response);
     for (std::string& key : exchange.request.coordinator_keys) {
-      const bool explain = response.coordinators.size() < kMaxExplainedKeys;
-      SetUnavailable(response.coordinators.emplace_back(std::move(key)), explain);
+      SetUnavailable(response.coordinators.emplace_back(std::move(key)));
     }
     exchange.Respond(response);
   });

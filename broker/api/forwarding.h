@@ -20,6 +20,14 @@ namespace kelek::broker {
 // One admin request of the Kafka protocol may name this many topics.
 inline constexpr size_t kMaxTopicsPerAdminRequest = 10'000;
 
+// Far past the limit, even a refusal for each topic costs too much, so the connection ends instead.
+inline bool DropIfFarTooLarge(Call& call, size_t topics) {
+  if (topics <= 5 * kMaxTopicsPerAdminRequest) return false;
+  call.Disconnect(fmt::format("a request names {} topics, and the limit is {}", topics,
+                              kMaxTopicsPerAdminRequest));
+  return true;
+}
+
 // Protocol buffers carry only UTF-8.
 inline kafka::OrRefusal<> CheckText(std::string_view text, kafka::ErrorCode otherwise) {
   if (IsUtf8(text)) return {};

@@ -38,7 +38,7 @@ kafka::OrRefusal<std::optional<TimedOffset>> Find(const Replicas& replicas,
                replicas.FindLed(named, asked.partition_index, asked.current_leader_epoch));
   const bool searches = time >= 0 || time == kMaxTimestamp;
   if (io == Io::kCachedOnly && (searches || !led.log->is_open())) return std::nullopt;
-  KELEK_TRY(led.log->Open(named.settings.log.compacted));
+  KELEK_TRY(led.log->Open(named.settings.log));
 
   if (time >= 0) return led.log->FindTimestamp(time);
   switch (time) {

@@ -26,6 +26,9 @@ constexpr int16_t kFirstWithTopicIds = 13;
 constexpr size_t kWorkOnLoop = size_t{2} << 20;
 constexpr size_t kMaxBytesOnLoop = size_t{16} << 20;
 
+constexpr Millis kTurnOnPool(10);
+constexpr Seconds kMaxTimeOnPool(30);
+
 std::string_view RecordsOf(const ProduceRequest::Partition& partition) {
   return partition.records ? std::get<std::string_view>(*partition.records) : "";
 }
@@ -42,10 +45,8 @@ class Production {
       return Finish(std::move(production));
     }
     production.exchange_.call.KeepFrame();
-    std::ignore = pool.Submit([production = std::move(production)]() mutable {
-      production.Continue(Io::kMayWait);
-      Finish(std::move(production));
-    });
+    production.deadline_ = Now() + kMaxTimeOnPool;
+    TakeTurn(std::move(production), pool);
   }
 
  private:
@@ -54,6 +55,15 @@ class Production {
     size_t partition;
     std::shared_ptr<Log> log;
   };
+
+  // A long request goes to the back of the queue after each turn, and ends when the pool stops.
+  static void TakeTurn(Production production, WorkerPool& pool) {
+    std::ignore = pool.Submit([production = std::move(production), &pool]() mutable {
+      production.turn_end_ = Now() + kTurnOnPool;
+      if (production.Continue(Io::kMayWait)) return Finish(std::move(production));
+      TakeTurn(std::move(production), pool);
+    });
+  }
 
   bool IsSmall() const {
     size_t partitions = 0;
@@ -88,6 +98,7 @@ class Production {
                         response_.node_endpoints);
         }
         answers.push_back(std::move(answer));
+        if (io == Io::kMayWait && Now() > turn_end_) return false;
       }
     }
     return true;
@@ -117,6 +128,9 @@ class Production {
     const bool on_loop = io == Io::kCachedOnly;
     if (on_loop && !(led.log->is_open() && led.log->has_files())) return false;
 
+    if (!on_loop && Now() > deadline_)
+      return Refuse(kRequestTimedOut, "The request took too long.");
+
     const LogConfig& config = named.settings.log;
     const int64_t now_ms = WallClockMs();
     const auto batch =
@@ -132,8 +146,8 @@ class Production {
       return Refuse(kUnsupportedCompressionType, "zstd needs Produce v{}.", kFirstWithZstd);
     }
 
-    KELEK_TRY(led.log->Open(config.compacted));
-    // With a refusal too: without it, Java repeats a batch that got UNKNOWN_PRODUCER_ID for ever.
+    KELEK_TRY(led.log->Open(config));
+
     answer.log_start_offset = led.log->bounds().start_offset;
     KELEK_ASSIGN(const Log::Appended appended,
                  led.log->Append(*batch, led.partition.leader_epoch, config, now_ms));
@@ -193,6 +207,8 @@ class Production {
   ProduceResponse response_;
   size_t next_topic_ = 0;
   size_t work_budget_ = kWorkOnLoop;
+  Instant turn_end_;
+  Instant deadline_;
   std::vector<Unsynced> unsynced_;
   std::optional<kafka::Refusal> first_refusal_;
 };

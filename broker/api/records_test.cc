@@ -91,12 +91,25 @@ TEST_F(RecordsTest, EachPartitionGetsItsOwnError) {
             kUnsupportedCompressionType);
 }
 
-TEST_F(RecordsTest, AProducerOfAnEarlierTopicIsToldWhereTheLogStarts) {
+// librdkafka does not survive an error here.
+TEST_F(RecordsTest, AProducerCarriesOnIntoATopicThatWasCreatedAgain) {
   PutTopic();
-  const auto answer = Only(client_->Ask(Writing(BatchOfSize(1, From(1, /*sequence=*/40)))));
-  EXPECT_EQ(answer.error_code, kUnknownProducerId);
-  EXPECT_EQ(answer.log_start_offset, 0);
-  EXPECT_EQ(Produce(BatchOfSize(1, From(1, /*sequence=*/0, /*epoch=*/1))), 0);
+  EXPECT_EQ(Produce(BatchOfSize(1, From(1, /*sequence=*/40))), 0);
+}
+
+TEST_F(RecordsTest, ALongRequestHoldsUpNeitherOthersNorShutdown) {
+  options_.io_threads = 1;
+  Start();
+  PutTopic(2);
+  kafka::ProduceRequest heavy = Writing(BatchOfSize(30'000'000, With(Codec::kZstd)));
+  auto& batches = heavy.topic_data[0].partition_data;
+  batches.resize(5000, kafka::ProduceRequest::Partition(batches[0]));
+  TestClient hog(port());
+  hog.Send(heavy);
+  ASSERT_TRUE(Eventually([&] { return ListOffset(-1).offset > 0; }));
+  EXPECT_EQ(Produce(BatchOfSize(1), /*partition=*/1), 0);
+  Must(broker_->Stop());
+  EXPECT_EQ(hog.ReadFrame(), std::nullopt);
 }
 
 TEST_F(RecordsTest, AcksZeroGetsNoReplyAndAnErrorEndsTheConnection) {

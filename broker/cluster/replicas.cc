@@ -17,7 +17,7 @@ LogStore::Catalog CatalogOf(std::shared_ptr<const ClusterView> view) {
         !view->HasReplica(topic->partitions[id.index])) {
       return std::nullopt;
     }
-    return LogStore::Assignment{topic->name, view->SettingsOf(*topic).log.compacted};
+    return LogStore::Assignment{topic->name, view->SettingsOf(*topic).log};
   };
 }
 

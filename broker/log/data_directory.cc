@@ -63,6 +63,13 @@ Result<> DataDirectory::ReadIdentity() {
                 Printable(get("node.id")), node_id_);
   }
   cluster_id_ = get("cluster.id");
+  for (const std::string_view text : SplitList(get("kelek.directory.ids"))) {
+    const std::optional<Uuid> id = Uuid::Parse(text);
+    if (!id)
+      return Fail("{}: kelek.directory.ids has {}, which is not an id", IdentityPath(),
+                  Quoted(text));
+    sibling_ids_.push_back(*id);
+  }
   if (const std::string_view text = get("directory.id"); !text.empty()) {
     const std::optional<Uuid> id = Uuid::Parse(text);
     if (!id) return Fail("{}: directory.id is not an id: {}", IdentityPath(), Quoted(text));
@@ -76,17 +83,23 @@ Result<> DataDirectory::WriteIdentity() const {
       fmt::format("version=1\nnode.id={}\ndirectory.id={}\n", node_id_, id_.ToString());
   if (!cluster_id_.empty())
     text += fmt::format("cluster.id={}\n", EscapePropertyValue(cluster_id_));
+  for (const char* before = "kelek.directory.ids="; const Uuid id : sibling_ids_) {
+    text += std::exchange(before, ",") + id.ToString();
+  }
+  if (!sibling_ids_.empty()) text += '\n';
   return WriteFileDurably(IdentityPath(), text);
 }
 
-Result<> DataDirectory::BeginWriting(const std::string& cluster_id) {
-  if (cluster_id_.empty()) {
-    cluster_id_ = cluster_id;
-    KELEK_TRY(WriteIdentity());
-  }
-  if (cluster_id_ != cluster_id) {
+Result<> DataDirectory::BeginWriting(const std::string& cluster_id,
+                                     const std::vector<Uuid>& sibling_ids) {
+  if (!cluster_id_.empty() && cluster_id_ != cluster_id) {
     return Fail("the directory {} belongs to cluster {}, and the controllers to cluster {}", path_,
                 Quoted(cluster_id_), Quoted(cluster_id));
+  }
+  if (cluster_id_.empty() || sibling_ids_ != sibling_ids) {
+    cluster_id_ = cluster_id;
+    sibling_ids_ = sibling_ids;
+    KELEK_TRY(WriteIdentity());
   }
   if (unlink(MarkerPath().c_str()) == 0) return SyncDirectory(path_);
   if (errno != ENOENT) return FailWithErrno("remove", MarkerPath());

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/file.h"
 #include "base/result.h"
@@ -20,11 +21,13 @@ class DataDirectory {
   Uuid id() const { return id_; }
   // Empty until the directory has joined a cluster.
   const std::string& cluster_id() const { return cluster_id_; }
+  // The directories that were in log.dirs with it, itself included.
+  const std::vector<Uuid>& sibling_ids() const { return sibling_ids_; }
   // Whether everything in it was on disk when it was last closed.
   bool was_clean() const { return was_clean_; }
 
-  // Call before the first write. Records the cluster, and removes the marker.
-  Result<> BeginWriting(const std::string& cluster_id);
+  // Call before the first write. Records the cluster and the siblings, and removes the marker.
+  Result<> BeginWriting(const std::string& cluster_id, const std::vector<Uuid>& sibling_ids);
   Result<> MarkClean(int64_t broker_epoch) const;
 
  private:
@@ -41,6 +44,7 @@ class DataDirectory {
   File lock_;
   Uuid id_;
   std::string cluster_id_;
+  std::vector<Uuid> sibling_ids_;
   bool was_clean_ = false;
 };
 

@@ -31,19 +31,19 @@ Log::Log(LogServices& services, Uuid topic_id, std::string directory, bool exist
       open_(!exists),
       exists_(exists) {}
 
-OrRefusal<> Log::Open(bool compacted) {
+OrRefusal<> Log::Open(const LogConfig& config) {
   if (open_) return {};
   const std::lock_guard disk_lock(disk_mutex_);
   if (open_) return {};
   if (Now() < open_failure_.until) return RefuseForStorage({open_failure_.message});
-  Result<RecoveredLog> recovered = RecoverLog(directory_, compacted);
+  Result<RecoveredLog> recovered = RecoverLog(directory_);
   if (!recovered) {
     open_failure_ = {recovered.error().message, Now() + kRetryAfterFailure};
     return RefuseForStorage(recovered.error());
   }
 
-  const std::lock_guard lock(mutex_);
-  visible_ = end_ = LogPosition::EndOf(recovered->scanned_segments.back());
+  Lock lock(mutex_);
+  const LogPosition end = visible_ = end_ = LogPosition::EndOf(recovered->scanned_segments.back());
   synced_ = checkpointed_ = recovered->checkpoint;
   directory_is_durable_ = checkpointed_.byte > 0;
   producers_ = std::move(recovered->producers);
@@ -51,6 +51,12 @@ OrRefusal<> Log::Open(bool compacted) {
   for (SegmentIndex& index : recovered->scanned_segments) {
     Segment& segment = segments_[index.base_offset()];
     segment.unsaved_index = std::make_shared<SegmentIndex>(std::move(index));
+  }
+  lock.unlock();
+
+  // After kill -9 the tail may be in the page cache alone, which such a topic must not show.
+  if (config.flush_messages != kUnlimited || config.flush_ms != kUnlimited) {
+    if (const Result<> synced = SyncTo(end); !synced) return RefuseForStorage(synced.error());
   }
   open_ = true;
   return {};
@@ -75,7 +81,7 @@ OrRefusal<Log::Appended> Log::Append(const ValidBatch& batch, int32_t leader_epo
   flush_messages_ = config.flush_ms == 0 ? 1 : config.flush_messages;
   flush_ms_ = config.flush_ms;
 
-  KELEK_ASSIGN(const auto earlier, producers_.Check(batch.header, end_.offset == 0));
+  KELEK_ASSIGN(const auto earlier, producers_.Check(batch.header));
   BatchHeader header = batch.header;
   if (earlier) {
     header.base_offset = earlier->base_offset;

@@ -94,7 +94,7 @@ class Log : public std::enable_shared_from_this<Log> {
 
   // A log must be open before it is appended to, read or searched. Opening waits for the disk.
   bool is_open() const { return open_; }
-  kafka::OrRefusal<> Open(bool compacted);
+  kafka::OrRefusal<> Open(const LogConfig& config);
 
   // Unless it has files, the first append waits for the disk. A retried batch gets its first
   // offset.
@@ -116,7 +116,8 @@ class Log : public std::enable_shared_from_this<Log> {
   void Unwatch(LogWatcher& watcher);
   void WakeWatchers();
 
-  // Forgets silent producers, and starts a checkpoint if recovery would have much to read.
+  // Forgets silent producers, and starts a checkpoint if much is outside the last, or has been for
+  // long.
   void Tidy(int64_t forget_producers_before_ms);
   // Syncs the log and records its state, so that recovery has nothing to read. Waits.
   Result<> Checkpoint();
@@ -187,6 +188,7 @@ class Log : public std::enable_shared_from_this<Log> {
   bool sync_scheduled_ = false;  // Queued or running.
   bool sync_wanted_ = false;     // Asked for since the last one began.
   bool checkpoint_scheduled_ = false;
+  int tidies_since_checkpoint_ = 0;
   Instant timed_sync_at_ = kNever;
 };
 

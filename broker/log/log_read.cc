@@ -26,36 +26,33 @@ OrRefusal<std::optional<Log::Slice>> Log::Read(int64_t offset, ReadLimit limit, 
   if (!slice.has_more || (limit.max_bytes == 0 && !limit.at_least_one_batch)) return slice;
 
   const LogPosition visible = visible_;
-  // Where compaction left a gap, the next batch may be in a later segment.
-  for (auto segment = std::prev(segments_.upper_bound(offset));
-       segment != segments_.end() && segment->first <= visible.segment; ++segment) {
-    KELEK_ASSIGN(const auto index, IndexOf(*segment, io, lock));
-    if (index == nullptr) return std::nullopt;
-    const std::optional<SegmentIndex::Span> span = index->FindOffset(offset);
-    if (!span) continue;
-    const bool is_last = segment->first == visible.segment;
-    const uint64_t readable = is_last ? visible.byte : index->size();
-    const uint64_t boundary = index->BoundaryAtOrBefore(span->start + limit.max_bytes);
-    auto file = FileOf(*segment);
-    lock.unlock();
+  auto& segment = *std::prev(segments_.upper_bound(offset));
+  KELEK_ASSIGN(const auto index, IndexOf(segment, io, lock));
+  if (index == nullptr) return std::nullopt;
+  const std::optional<SegmentIndex::Span> span = index->FindOffset(offset);
+  if (!span)
+    return RefuseForStorage(
+        {fmt::format("{} has lost the segment with offset {}", directory_, offset)});
+  const bool is_last = segment.first == visible.segment;
+  const uint64_t readable = is_last ? visible.byte : index->size();
+  const uint64_t boundary = index->BoundaryAtOrBefore(span->start + limit.max_bytes);
+  auto file = FileOf(segment);
+  lock.unlock();
 
-    if (!file) return RefuseForStorage(file.error());
-    const auto found = FindBatch(**file, *span, offset, io);
-    if (!found) return RefuseForStorage(found.error());
-    if (!*found) return std::nullopt;
-    const uint64_t start = (*found)->position;
-    const uint64_t first_end = start + (*found)->header.size();
-    uint64_t end = std::min(readable, start + limit.max_bytes);
-    if (end < first_end) {
-      end = limit.at_least_one_batch ? first_end : start;
-    } else if (end < readable && boundary >= first_end) {
-      end = boundary;  // The client would only throw part of a batch away.
-    }
-    slice.region = {*std::move(file), start, end - start};
-    slice.has_more = end < readable || !is_last;
-    return slice;
+  if (!file) return RefuseForStorage(file.error());
+  const auto found = FindBatch(**file, *span, offset, io);
+  if (!found) return RefuseForStorage(found.error());
+  if (!*found) return std::nullopt;
+  const uint64_t start = (*found)->position;
+  const uint64_t first_end = start + (*found)->header.size();
+  uint64_t end = std::min(readable, start + limit.max_bytes);
+  if (end < first_end) {
+    end = limit.at_least_one_batch ? first_end : start;
+  } else if (end < readable && boundary >= first_end) {
+    end = boundary;  // The client would only throw part of a batch away.
   }
-  slice.has_more = false;
+  slice.region = {*std::move(file), start, end - start};
+  slice.has_more = end < readable || !is_last;
   return slice;
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 // Less than this is read again after a crash in about the time that a checkpoint takes.
 constexpr uint64_t kWorthACheckpoint = uint64_t{16} << 20;
+// A quiet log gets one too, so that later damage to its records is not taken for a torn tail.
+constexpr int kMaxTidiesWithoutCheckpoint = 10;
 // Keeps a large flush.ms from overflowing the clock. To sync sooner is always allowed.
 constexpr int64_t kLongestSyncDelayMs = int64_t{24} * 3600 * 1000;
 
@@ -99,7 +101,9 @@ void Log::Tidy(int64_t forget_producers_before_ms) {
   const std::lock_guard lock(mutex_);
   producers_.ForgetSilentSince(forget_producers_before_ms);
   if (visible_ < end_) ScheduleSync();  // The last one could not open its files.
-  if (end_.segment != checkpointed_.segment ||
+  if (end_ == checkpointed_) return;
+  if (++tidies_since_checkpoint_ >= kMaxTidiesWithoutCheckpoint ||
+      end_.segment != checkpointed_.segment ||
       end_.byte - checkpointed_.byte >= kWorthACheckpoint) {
     ScheduleCheckpoint();
   }
@@ -138,6 +142,7 @@ Result<> Log::Checkpoint() {
 
   lock.lock();
   checkpointed_ = target;
+  tidies_since_checkpoint_ = 0;
   for (Segment* segment : closed) {
     const std::shared_ptr<SegmentIndex> index = std::move(segment->unsaved_index);
     segment->max_timestamp = index->max_timestamp();

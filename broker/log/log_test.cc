@@ -34,7 +34,7 @@ class LogTest : public ::testing::Test {
   }
   void Restart() {
     Crash();
-    Must(log_->Open(config_.compacted));
+    Must(log_->Open(config_));
   }
 
   kafka::OrRefusal<Log::Appended> TryAppend(const std::string& batch, int32_t epoch = 3) {
@@ -164,14 +164,32 @@ TEST_F(LogTest, SetsAsideSegmentsThatFollowAHole) {
   EXPECT_THAT(Must(ListDirectory(directory_)), Contains(EndsWith(".orphan")));
 }
 
-TEST_F(LogTest, ReadsPastTheGapsOfACompactedLog) {
-  Must(CreateDirectories(directory_));
-  Must(WriteFileDurably(SegmentPath(directory_, 5), BatchOfSize(1, {.base_offset = 7})));
-  Must(WriteFileDurably(SegmentPath(directory_, 20), BatchOfSize(1, {.base_offset = 22})));
-  config_.compacted = true;
+TEST_F(LogTest, KeepsWhatItCutsAfterDamage) {
+  for (int i = 0; i < 3; ++i) Append(BatchOfSize(20));
+  Must(Segment(0).WriteAt(70, "?"));
+  const std::string damaged = Must(ReadFile(SegmentPath(directory_, 0), 1000));
   Restart();
-  EXPECT_THAT(BaseOffsets(Read(5)), ElementsAre(7));
-  EXPECT_THAT(BaseOffsets(Read(8)), ElementsAre(22));
+  const std::string orphan = Must(ListDirectory(directory_)).at(1);
+  ASSERT_THAT(orphan, EndsWith(".orphan"));
+  EXPECT_EQ(Must(ReadFile(directory_ + "/" + orphan, 1000)), damaged);
+}
+
+TEST_F(LogTest, NeverSkipsALostSegment) {
+  config_.segment_bytes = 500;
+  for (int i = 0; i < 3; ++i) Append(BatchOfSize(400));
+  Must(log_->Checkpoint());
+  Crash();
+  Must(RemoveTree(SegmentPath(directory_, 1)));
+  Restart();
+  EXPECT_EQ(CodeOf(log_->Read(1, {1000}, Io::kMayWait)), "KAFKA_STORAGE_ERROR");
+  EXPECT_THAT(BaseOffsets(Read(2)), ElementsAre(2));
+}
+
+TEST_F(LogTest, AQuietLogGetsACheckpointInTime) {
+  Append(BatchOfSize(1));
+  for (int i = 0; i < 10; ++i) log_->Tidy(0);
+  Crash();
+  EXPECT_TRUE(PathExists(CheckpointPath(directory_)));
 }
 
 TEST_F(LogTest, RecoveryReadsNothingBeforeTheCheckpoint) {
@@ -196,11 +214,14 @@ TEST_F(LogTest, KnowsRetriesAfterACrashWithOrWithoutACheckpoint) {
   }
 }
 
-TEST_F(LogTest, DropsACheckpointThatIsAheadOfTheLog) {
+TEST_F(LogTest, ReusesNoSyncedOffsetUntilAnOperatorAcceptsTheLoss) {
   Append(BatchOfSize(1, From(9, 0)));
   Append(BatchOfSize(1, From(9, 1)));
   Must(log_->Checkpoint());
   Must(Segment(0).Truncate(BatchOfSize(1).size()));
+  Crash();
+  EXPECT_THAT(ErrorOf(log_->Open(config_)), HasSubstr("some are gone"));
+  Must(RemoveTree(CheckpointPath(directory_)));
   Restart();
   EXPECT_EQ(Append(BatchOfSize(500)), 1);
   Restart();
@@ -214,12 +235,12 @@ TEST_F(LogTest, RefusesFormatsItDoesNotKnowAndLeavesThemAlone) {
   AppendBigEndian<int16_t>(newer, 2);
   Must(WriteFileDurably(CheckpointPath(directory_), newer));
   Crash();
-  EXPECT_THAT(ErrorOf(log_->Open(false)), HasSubstr("format version 2"));
+  EXPECT_THAT(ErrorOf(log_->Open(config_)), HasSubstr("format version 2"));
 
   Must(RemoveTree(CheckpointPath(directory_)));
   Must(Segment(0).WriteAt(BatchHeader::kMagicAt, "\1"));
   Crash();
-  EXPECT_THAT(ErrorOf(log_->Open(false)), HasSubstr("format 1"));
+  EXPECT_THAT(ErrorOf(log_->Open(config_)), HasSubstr("format 1"));
   EXPECT_EQ(Must(Segment(0).Size()), BatchOfSize(1).size());
 }
 

@@ -15,18 +15,12 @@ int32_t Producers::StoredBatch::next_sequence() const {
                               std::numeric_limits<int32_t>::max());
 }
 
-kafka::OrRefusal<std::optional<Producers::StoredBatch>> Producers::Check(const BatchHeader& batch,
-                                                                         bool log_is_new) const {
+kafka::OrRefusal<std::optional<Producers::StoredBatch>> Producers::Check(
+    const BatchHeader& batch) const {
   if (batch.producer_id < 0) return std::nullopt;
   const auto found = producers_.find(batch.producer_id);
-  if (found == producers_.end()) {
-    // A forgotten producer may carry on from anywhere. But a new log has forgotten nobody: this
-    // batch overtook one that was refused while the topic was being created.
-    if (!log_is_new || batch.base_sequence == 0) return std::nullopt;
-    return Refuse(kUnknownProducerId,
-                  "Producer {} must start a new partition at sequence 0, not {}.",
-                  batch.producer_id, batch.base_sequence);
-  }
+  // One that was forgotten, or whose topic was created again, carries on from where it was.
+  if (found == producers_.end()) return std::nullopt;
 
   const Producer& producer = found->second;
   if (batch.producer_epoch < producer.epoch) {

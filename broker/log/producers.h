@@ -32,8 +32,7 @@ class Producers {
   };
 
   // The earlier copy if the batch is a retry, nothing if it is to be appended.
-  kafka::OrRefusal<std::optional<StoredBatch>> Check(const BatchHeader& batch,
-                                                     bool log_is_new) const;
+  kafka::OrRefusal<std::optional<StoredBatch>> Check(const BatchHeader& batch) const;
   // Call once the batch is in the log, with its offset.
   void Record(const BatchHeader& batch, int64_t now_ms);
   void ForgetSilentSince(int64_t time_ms);

@@ -15,7 +15,7 @@ class ProducersTest : public ::testing::Test {
   // "at N" for a new batch, "again N" for a retry, or the error.
   std::string Send(BatchHeader batch, int32_t records = 1, int64_t now_ms = 0) {
     batch.last_offset_delta = records - 1;
-    const auto earlier = producers_.Check(batch, end_offset_ == 0);
+    const auto earlier = producers_.Check(batch);
     if (!earlier) return std::string(CodeOf(earlier));
     if (*earlier) return fmt::format("again {}", (*earlier)->base_offset);
     batch.base_offset = std::exchange(end_offset_, end_offset_ + records);
@@ -48,12 +48,6 @@ TEST_F(ProducersTest, SequencesWrap) {
   EXPECT_EQ(Send(From(1, kLast - 1), 3), "at 1");
   EXPECT_EQ(Send(From(1, 1)), "at 4");
   EXPECT_EQ(Send(From(1, kLast - 1), 3), "again 1");
-}
-
-TEST_F(ProducersTest, ASecondBatchCannotOvertakeTheFirstIntoANewLog) {
-  EXPECT_EQ(Send(From(1, 1)), "UNKNOWN_PRODUCER_ID");
-  EXPECT_EQ(Send(From(1, 0)), "at 0");
-  EXPECT_EQ(Send(From(1, 1)), "at 1");
 }
 
 TEST_F(ProducersTest, AnExpiredProducerCarriesOn) {

@@ -66,8 +66,7 @@ bool LooksLikeOlderFormat(const BatchHeader& header, const SegmentIndex& index,
 }
 
 // Extends `index` with each good batch that follows it in the file. Returns the bytes left over.
-Result<uint64_t> Scan(const File& file, bool allow_gaps, SegmentIndex& index,
-                      Producers* producers) {
+Result<uint64_t> Scan(const File& file, SegmentIndex& index, Producers* producers) {
   KELEK_ASSIGN(const uint64_t file_size, file.Size());
   const int64_t now_ms = WallClockMs();
   ForwardReader reader(file);
@@ -80,8 +79,8 @@ Result<uint64_t> Scan(const File& file, bool allow_gaps, SegmentIndex& index,
       return Fail("{} holds a message in format {} at byte {}, and only format 2 is supported",
                   file.path(), header.magic, start);
     }
-    if (!header.IsPlausible() || !index.Fits(header)) break;
-    if (!allow_gaps && header.base_offset != index.end_offset()) break;
+    if (!header.IsPlausible() || header.base_offset != index.end_offset() || !index.Fits(header))
+      break;
     KELEK_ASSIGN(const bool intact, reader.Matches(start + BatchHeader::kChecksumStart,
                                                    start + header.size(), header.checksum));
     if (!intact) break;
@@ -96,7 +95,7 @@ Result<> RemoveIfPresent(const std::string& path) {
   return {};
 }
 
-// The checkpoint, if the segment that it ends in is still that long.
+// No crash takes away what a checkpoint covers. To carry on then would reuse offsets.
 Result<std::optional<Checkpoint>> UsableCheckpoint(const std::string& directory) {
   KELEK_ASSIGN(std::optional<Checkpoint> checkpoint, ReadCheckpoint(directory));
   if (!checkpoint) return std::nullopt;
@@ -106,40 +105,67 @@ Result<std::optional<Checkpoint>> UsableCheckpoint(const std::string& directory)
     KELEK_ASSIGN(const uint64_t size, file.Size());
     if (size >= last.size()) return checkpoint;
   }
-  LOG(ERROR) << directory << " once had records up to offset " << last.end_offset()
-             << " on disk, and some are gone";
-  // Left in place, it would look right again once the log had grown back.
-  KELEK_TRY(RemoveIfPresent(CheckpointPath(directory)));
-  KELEK_TRY(SyncDirectory(directory));
-  return std::nullopt;
+  return Fail(
+      "{} had records up to offset {} on disk, and some are gone: put them back, or remove {} to "
+      "accept the loss",
+      directory, last.end_offset(), CheckpointPath(directory));
+}
+
+std::string OrphanPath(const std::string& segment_path) {
+  return fmt::format("{}.{}.orphan", segment_path, Uuid::Random().ToString());
+}
+
+// What follows a bad batch may be acknowledged records, if the cause was the disk and not a crash.
+Result<> SaveTail(const File& file, uint64_t start) {
+  ForwardReader reader(file);
+  std::optional<File> copy;
+  for (uint64_t at = start;;) {
+    KELEK_ASSIGN(const std::string_view piece, reader.From(at, 1));
+    if (piece.empty()) break;
+    if (piece.find_first_not_of('\0') != std::string_view::npos && !copy) {
+      KELEK_ASSIGN(copy, File::Open(OrphanPath(file.path()), O_WRONLY | O_CREAT | O_EXCL));
+    }
+    if (copy) {
+      if (Result<> written = copy->WriteAt(at - start, piece); !written) {
+        KELEK_TRY(RemoveIfPresent(copy->path()));
+        return written;
+      }
+    }
+    at += piece.size();
+  }
+  if (!copy) return {};
+  LOG(ERROR) << file.path() << " is torn or damaged at byte " << start << ": the rest is kept as "
+             << copy->path();
+  return copy->Sync();
 }
 
 // Segments that follow a hole cannot be served, but only an operator may erase them.
 Result<> SetAsideSegment(const std::string& directory, int64_t base_offset) {
   const std::string path = SegmentPath(directory, base_offset);
-  const std::string aside = fmt::format("{}.{}.orphan", path, Uuid::Random().ToString());
-  LOG(WARNING) << "the records before " << path << " are incomplete: renaming it to " << aside;
+  const std::string aside = OrphanPath(path);
+  LOG(ERROR) << "the records before " << path << " are incomplete: renaming it to " << aside;
   KELEK_TRY(RemoveIfPresent(IndexPath(directory, base_offset)));
   return RenameDurably(path, aside);
 }
 
 // Scans on from `index` and cuts the file after the last good batch.
-Result<> RecoverSegment(const std::string& directory, bool compacted, SegmentIndex& index,
-                        Producers& producers) {
+Result<> RecoverSegment(const std::string& directory, SegmentIndex& index, Producers& producers) {
   KELEK_ASSIGN(const File file,
                File::Open(SegmentPath(directory, index.base_offset()), O_RDWR | O_CREAT));
   KELEK_TRY(RemoveIfPresent(IndexPath(directory, index.base_offset())));
-  KELEK_ASSIGN(const uint64_t left_over, Scan(file, compacted, index, &producers));
+  KELEK_ASSIGN(const uint64_t left_over, Scan(file, index, &producers));
   if (left_over == 0) return {};
   LOG(WARNING) << "cutting " << left_over << " bytes that are not a whole batch from "
                << file.path() << ", at offset " << index.end_offset();
+  KELEK_TRY(SaveTail(file, index.size()));
+  KELEK_TRY(SyncDirectory(directory));
   KELEK_TRY(file.Truncate(index.size()));
   return file.Sync();
 }
 
 }  // namespace
 
-Result<RecoveredLog> RecoverLog(const std::string& directory, bool compacted) {
+Result<RecoveredLog> RecoverLog(const std::string& directory) {
   KELEK_ASSIGN(std::vector<int64_t> segments, ListSegments(directory));
   KELEK_ASSIGN(std::optional<Checkpoint> checkpoint, UsableCheckpoint(directory));
   if (segments.empty()) segments.push_back(0);
@@ -153,17 +179,15 @@ Result<RecoveredLog> RecoverLog(const std::string& directory, bool compacted) {
       log.trusted_segments.push_back(base_offset);
       continue;
     }
-    if (!log.scanned_segments.empty()) {
-      const int64_t end = log.scanned_segments.back().end_offset();
-      past_a_hole |= compacted ? base_offset < end : base_offset != end;
-    }
+    past_a_hole |=
+        !log.scanned_segments.empty() && base_offset != log.scanned_segments.back().end_offset();
     if (past_a_hole) {
       KELEK_TRY(SetAsideSegment(directory, base_offset));
       continue;
     }
     SegmentIndex index = base_offset == log.checkpoint.segment ? checkpoint->last_segment
                                                                : SegmentIndex(base_offset);
-    KELEK_TRY(RecoverSegment(directory, compacted, index, log.producers));
+    KELEK_TRY(RecoverSegment(directory, index, log.producers));
     log.scanned_segments.push_back(std::move(index));
   }
   return log;
@@ -179,7 +203,7 @@ Result<SegmentIndex> LoadClosedIndex(const std::string& directory, int64_t base_
   }
 
   SegmentIndex index(base_offset);
-  KELEK_ASSIGN(const uint64_t left_over, Scan(file, /*allow_gaps=*/true, index, nullptr));
+  KELEK_ASSIGN(const uint64_t left_over, Scan(file, index, nullptr));
   if (left_over > 0) return Fail("{} is damaged at byte {}", file.path(), index.size());
   if (auto saved = WriteFileDurably(IndexPath(directory, base_offset), EncodeIndex(index));
       !saved) {

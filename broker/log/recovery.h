@@ -34,8 +34,8 @@ struct RecoveredLog {
 };
 
 // Reads a partition's directory from its checkpoint on, and cuts the log at the first batch that is
-// torn, fails its checksum or is out of order. Offsets may skip only in a compacted log.
-Result<RecoveredLog> RecoverLog(const std::string& directory, bool compacted);
+// torn, fails its checksum or does not have the next offset. What is cut is kept aside.
+Result<RecoveredLog> RecoverLog(const std::string& directory);
 
 // The index of a segment that is no longer written, rebuilt if need be. Damage there is an error:
 // it is not from a crash, and the records after it were acknowledged.

@@ -72,7 +72,22 @@ Result<std::unique_ptr<LogStore>> LogStore::Open(Options options) {
   if (options.directories.empty()) return Fail("log.dirs names no directory");
   std::unique_ptr<LogStore> store(new LogStore(std::move(options)));
   for (const std::string& path : store->options_.directories) KELEK_TRY(store->AddDirectory(path));
+  KELEK_TRY(store->CheckNoneIsMissing());
   return store;
+}
+
+// The partitions of a disk that is not mounted would otherwise start again, empty.
+Result<> LogStore::CheckNoneIsMissing() const {
+  for (const DataDirectory& directory : directories_) {
+    for (const Uuid id : directory.sibling_ids()) {
+      if (std::ranges::count(directories_, id, &DataDirectory::id) > 0) continue;
+      return Fail(
+          "log.dirs had a directory with the id {}, which is missing: bring it back, or remove "
+          "kelek.directory.ids from {}/meta.properties to accept the loss of its partitions",
+          id.ToString(), directory.path());
+    }
+  }
+  return {};
 }
 
 Result<> LogStore::AddDirectory(const std::string& path) {
@@ -121,7 +136,9 @@ bool LogStore::was_clean() const {
 
 Result<> LogStore::Start(const std::string& cluster_id, const Catalog& catalog,
                          std::span<const Uuid> deleted_topics) {
-  for (DataDirectory& directory : directories_) KELEK_TRY(directory.BeginWriting(cluster_id));
+  std::vector<Uuid> ids(directories_.size());
+  std::ranges::transform(directories_, ids.begin(), &DataDirectory::id);
+  for (DataDirectory& directory : directories_) KELEK_TRY(directory.BeginWriting(cluster_id, ids));
   started_ = true;
   for (const std::string& path : std::exchange(unidentified_, {})) {
     const std::string aside = RetiredPath(path, kStray);
@@ -131,7 +148,7 @@ Result<> LogStore::Start(const std::string& cluster_id, const Catalog& catalog,
   SetAsideUnknown();
   if (!was_clean()) {
     for (auto& [partition, log] : ListAll()) {
-      RecoverInBackground(std::move(log), catalog(partition).value_or(Assignment{}).compacted);
+      RecoverInBackground(std::move(log), catalog(partition).value_or(Assignment{}).config);
     }
   }
   for (std::string& path : std::exchange(half_erased_, {})) EraseInBackground(std::move(path));
@@ -221,9 +238,9 @@ void LogStore::EraseInBackground(std::string path) {
   });
 }
 
-void LogStore::RecoverInBackground(std::shared_ptr<Log> log, bool compacted) {
-  std::ignore = services_.background.Submit([this, log = std::move(log), compacted] {
-    if (!closing_) std::ignore = log->Open(compacted);  // It logs its own failure.
+void LogStore::RecoverInBackground(std::shared_ptr<Log> log, const LogConfig& config) {
+  std::ignore = services_.background.Submit([this, log = std::move(log), config] {
+    if (!closing_) std::ignore = log->Open(config);  // It logs its own failure.
   });
 }
 

@@ -36,7 +36,7 @@ class LogStore {
 
   struct Assignment {
     std::string topic_name;
-    bool compacted = false;
+    LogConfig config;
   };
   // What the metadata says of a partition: nothing unless this broker has a replica of it.
   using Catalog = std::function<std::optional<Assignment>(PartitionId)>;
@@ -76,12 +76,13 @@ class LogStore {
   explicit LogStore(Options options);
 
   Result<> AddDirectory(const std::string& path);
+  Result<> CheckNoneIsMissing() const;
   Result<> AddFoundLog(size_t directory, const std::string& name);
   std::shared_ptr<Log> Add(PartitionId partition, size_t directory, const std::string& name,
                            bool exists);
   Listing ListAll();
   void EraseInBackground(std::string path);
-  void RecoverInBackground(std::shared_ptr<Log> log, bool compacted);
+  void RecoverInBackground(std::shared_ptr<Log> log, const LogConfig& config);
   void Tidy();
 
   const Options options_;

@@ -19,7 +19,8 @@ constexpr Uuid kNew = {2, 2};
 
 LogStore::Catalog Only(Uuid topic, std::string name = "t") {
   return [topic, name = std::move(name)](PartitionId asked) {
-    return asked.topic == topic ? std::optional(LogStore::Assignment{name}) : std::nullopt;
+    return asked.topic == topic ? std::optional(LogStore::Assignment{.topic_name = name})
+                                : std::nullopt;
   };
 }
 
@@ -38,7 +39,7 @@ class StoreTest : public ::testing::Test {
 
   int64_t Append(PartitionId partition) {
     const std::shared_ptr<Log> log = store_->Get(partition);
-    Must(log->Open(false));
+    Must(log->Open({}));
     return Must(log->Append(Must(ValidateBatch(batch_, {}, 1000)), 0, {}, 1000)).base_offset;
   }
 
@@ -143,6 +144,15 @@ TEST_F(StoreTest, RefusesDirectoriesThatAreNotItsOwn) {
   EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("not empty"));
   Must(CreateDirectories(a_ + "/__cluster_metadata-0"));
   EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("Apache Kafka"));
+}
+
+TEST_F(StoreTest, DoesNotTakeALostDirectoryForAnEmptyOne) {
+  Start(Only(kOld));
+  Must(RemoveTree(b_));
+  EXPECT_THAT(ErrorOf(TryOpen()), HasSubstr("is missing"));
+  const std::string identity = Must(ReadFile(a_ + "/meta.properties", 1000));
+  Must(WriteFileDurably(a_ + "/meta.properties", identity.substr(0, identity.find("kelek."))));
+  EXPECT_TRUE(TryOpen());
 }
 
 TEST(Cache, DropsWhatIsIdleButNotFromUnderItsUser) {

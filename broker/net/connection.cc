@@ -14,6 +14,7 @@ constexpr size_t kMaxUnanswered = 128;
 // While requests cannot start, reading goes on this far, to notice a client that has gone.
 constexpr size_t kMaxReadAheadBytes = size_t{64} << 10;
 constexpr int kRequestsPerTurn = 256;
+constexpr Millis kMemoryRetryDelay(20);
 
 // Runs `action` on the connection's loop: at once, if that is this thread.
 template <typename Action>
@@ -72,10 +73,8 @@ Connection::Connection(Shared& shared, EventLoop& loop, std::unique_ptr<Socket> 
       inbox_(shared.limits) {}
 
 void Connection::Start() {
-  if (shared_.max_idle > Millis(0)) {
-    idle_timer_.emplace(loop_);
-    CloseIfIdle();
-  }
+  watchdog_.emplace(loop_);
+  CloseIfIdleOrStalled();
   if (!closed_) Receive();
 }
 
@@ -84,7 +83,8 @@ void Connection::Close() {
   const std::shared_ptr<Connection> self = shared_from_this();
   on_closed_(self);
   socket_.reset();
-  idle_timer_.reset();
+  watchdog_.reset();
+  memory_retry_.reset();
   inbox_.Clear();
   outbox_ = {};
   NoteHangUp();
@@ -94,12 +94,22 @@ void Connection::NoteHangUp() {
   if (Task task = std::exchange(on_hang_up_, nullptr)) task();
 }
 
-void Connection::CloseIfIdle() {
+void Connection::CloseIfIdleOrStalled() {
   if (closed_) return;
-  if (!unanswered_.empty()) last_active_ = Now();
-  const Instant due = last_active_ + shared_.max_idle;
-  if (due <= Now()) return Close();
-  idle_timer_->Start(due, [self = shared_from_this()] { self->CloseIfIdle(); });
+  const Instant now = Now();
+  if (!unanswered_.empty()) last_active_ = now;
+  const Instant idle_at = shared_.max_idle > Millis(0) ? last_active_ + shared_.max_idle : kNever;
+  if (idle_at <= now) return Close();
+
+  // Part of a request holds memory that other connections may be waiting for.
+  const bool arriving = inbox_.size() > 0 && !inbox_.HasFrame();
+  const Instant stalled_at = (arriving ? request_begun_ : now) + shared_.max_request_time;
+  if (stalled_at <= now) {
+    LogDisconnect("a request took too long to arrive");
+    return Close();
+  }
+  watchdog_->Start(std::min(idle_at, stalled_at),
+                   [self = shared_from_this()] { self->CloseIfIdleOrStalled(); });
 }
 
 void Connection::LogDisconnect(std::string_view reason) const {
@@ -107,16 +117,28 @@ void Connection::LogDisconnect(std::string_view reason) const {
                             << reason;
 }
 
+void Connection::ResumeReading() {
+  awaiting_readable_ = false;
+  if (!closed_) Receive();
+}
+
 void Connection::Receive() {
-  const Result<std::span<char>> room = inbox_.Room();
-  if (!room) {
-    LogDisconnect(room.error().message);
-    return Close();
+  const std::span<char> room = inbox_.Room();
+  if (room.empty()) {
+    LOG_EVERY_T(WARNING, 5)
+        << "requests are waiting for memory: queued.max.request.bytes is used up";
+    // One that holds shared memory itself stays on the clock, or they could all wait for ever.
+    if (!inbox_.holds_shared_memory()) last_active_ = request_begun_ = Now();
+    awaiting_readable_ = true;
+    memory_retry_.emplace(loop_).Start(Now() + kMemoryRetryDelay,
+                                       [self = shared_from_this()] { self->ResumeReading(); });
+    return;
   }
-  const ssize_t count = recv(socket_->fd(), room->data(), room->size(), 0);
+  const ssize_t count = recv(socket_->fd(), room.data(), room.size(), 0);
   if (count > 0) {
-    inbox_.Received(count);
     last_active_ = Now();
+    if (inbox_.size() == 0) request_begun_ = last_active_;
+    inbox_.Received(count);
   } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
     // What it sent before leaving is still carried out: an acks=0 producer relies on that.
     peer_finished_ = true;
@@ -158,6 +180,7 @@ bool Connection::MayStartRequest() const {
 
 void Connection::StartRequest() {
   busy_ = true;
+  request_begun_ = Now();
   unanswered_.emplace_back();
   Call call(shared_from_this(), next_number_++);
   const Result<std::string_view> frame = inbox_.TakeFrame();
@@ -197,10 +220,7 @@ void Connection::WaitForSocket() {
   const bool has_enough = inbox_.HasFrame() && inbox_.size() >= kMaxReadAheadBytes;
   if (!peer_finished_ && !disconnecting_ && !has_enough &&
       !std::exchange(awaiting_readable_, true)) {
-    socket_->WhenReadable([self = shared_from_this()] {
-      self->awaiting_readable_ = false;
-      if (!self->closed_) self->Receive();
-    });
+    socket_->WhenReadable([self = shared_from_this()] { self->ResumeReading(); });
   }
 }
 

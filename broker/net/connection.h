@@ -27,6 +27,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     RequestHandler handler;
     RequestLimits limits;
     Millis max_idle{};
+    Millis max_request_time{};  // For one request to arrive, from its first byte.
   };
 
   using ClosedCallback = std::function<void(const std::shared_ptr<Connection>&)>;
@@ -56,7 +57,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool MayStartRequest() const;
   void StartRequest();
   void WaitForSocket();
-  void CloseIfIdle();
+  void CloseIfIdleOrStalled();
+  void ResumeReading();
   void NoteHangUp();
   void LogDisconnect(std::string_view reason) const;
 
@@ -65,8 +67,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::unique_ptr<Socket> socket_;
   const Peer peer_;
   ClosedCallback on_closed_;
-  std::optional<Timer> idle_timer_;
+  std::optional<Timer> watchdog_;
+  std::optional<Timer> memory_retry_;
   Instant last_active_;
+  Instant request_begun_;  // Of the one that is arriving.
 
   Inbox inbox_;
   Outbox outbox_;

@@ -43,12 +43,16 @@ std::optional<int32_t> Inbox::StatedSize() const {
   return LoadBigEndian<int32_t>(buffer_->data() + start_);
 }
 
+bool Inbox::holds_shared_memory() const {
+  return buffer_ != nullptr && buffer_->capacity() > kFreeOfCharge;
+}
+
 bool Inbox::HasFrame() const {
   const std::optional<int32_t> stated = StatedSize();
   return stated && (!IsAcceptable(*stated) || size() >= kSizeBytes + *stated);
 }
 
-Result<std::span<char>> Inbox::Room() {
+std::span<char> Inbox::Room() {
   const size_t missing = HasFrame() ? 0 : kSizeBytes + StatedSize().value_or(0) - size();
   const size_t earned = std::max(3 * size(), last_frame_size_ + last_frame_size_ / 8);
   const size_t wanted = std::max(kSmallRead, std::min(missing + kLookAhead, earned));
@@ -57,9 +61,8 @@ Result<std::span<char>> Inbox::Room() {
   // Bytes never move within a buffer, as it may be pinned.
   if (room == 0 || (room < missing && wanted >= missing)) {
     const size_t capacity = size() + wanted;
-    if (capacity > kFreeOfCharge && std::cmp_greater(capacity, limits_.free_bytes.load())) {
-      return Fail("the requests being received have filled queued.max.request.bytes");
-    }
+    if (capacity > kFreeOfCharge && std::cmp_greater(capacity, limits_.free_bytes.load()))
+      return {};
     auto larger = std::make_shared<Buffer>(capacity, limits_);
     if (size() > 0) std::copy_n(buffer_->data() + start_, size(), larger->data());
     end_ -= std::exchange(start_, 0);

@@ -25,11 +25,12 @@ class Inbox {
  public:
   explicit Inbox(RequestLimits& limits) : limits_(limits) {}
 
-  // Where the next bytes go. An error if the shared memory has run out.
-  Result<std::span<char>> Room();
+  // Where the next bytes go. Empty while the shared memory has run out.
+  std::span<char> Room();
   void Received(size_t bytes) { end_ += bytes; }
 
   size_t size() const { return end_ - start_; }
+  bool holds_shared_memory() const;
   // Whether TakeFrame would give a frame or an error.
   bool HasFrame() const;
   // The frame, without its size, lasts until the next Room or Trim, or as long as a Pin of it.

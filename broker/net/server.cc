@@ -20,7 +20,8 @@ Server::Server(const Options& options, RequestHandler handler)
                std::max(options.max_queued_request_bytes,
                         2 * int64_t{options.max_request_bytes} + (int64_t{1} << 20))},
               // A longer time would overflow the clock.
-              std::min<Millis>(options.max_idle, std::chrono::years(100))},
+              std::min<Millis>(options.max_idle, std::chrono::years(100)),
+              options.max_request_time},
       workers_(options.threads) {}
 
 Result<uint16_t> Server::Bind(std::string listener_name, const HostPort& address) {

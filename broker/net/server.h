@@ -25,6 +25,7 @@ class Server {
     int64_t max_queued_request_bytes = 0;
     int64_t max_connections = 0;
     Millis max_idle{};
+    Millis max_request_time = Seconds(30);  // Clients give up by then.
   };
 
   Server(const Options& options, RequestHandler handler);

@@ -137,9 +137,22 @@ TEST_F(ServerTest, ClosesAnIdleConnection) {
   EXPECT_EQ(client.ReadFrame(), std::nullopt);
 }
 
+TEST_F(ServerTest, StalledSendersLoseTheirMemoryToThoseWhoWait) {
+  options_.max_request_time = Seconds(2);
+  StartEcho();
+  const std::string body(4 << 20, 'x');
+  std::vector<TestClient> stalled;
+  for (int i = 0; i < 2; ++i)
+    stalled.emplace_back(port_).Write(Framed(body).substr(0, body.size()));
+  TestClient healthy(port_);
+  EXPECT_TRUE(Echoes(healthy, body.substr(0, 1 << 20)));
+  for (TestClient& client : stalled) EXPECT_EQ(client.ReadFrame(), std::nullopt);
+}
+
 Result<> Feed(Inbox& inbox, std::string_view bytes) {
   while (!bytes.empty()) {
-    KELEK_ASSIGN(const std::span<char> room, inbox.Room());
+    const std::span<char> room = inbox.Room();
+    if (room.empty()) return Fail("no room");
     const size_t count = bytes.copy(room.data(), room.size());
     inbox.Received(count);
     bytes.remove_prefix(count);
@@ -157,8 +170,7 @@ TEST(Inbox, TakesMemoryOnlyAsBytesArriveAndWithinTheSharedBound) {
     EXPECT_EQ(limits.free_bytes, kShared);
     Must(Feed(inbox, megabyte));
     EXPECT_GE(limits.free_bytes, kShared - (4 << 20));
-    EXPECT_THAT(ErrorOf(Feed(inbox, std::string(kShared, 'x'))),
-                HasSubstr("queued.max.request.bytes"));
+    EXPECT_THAT(ErrorOf(Feed(inbox, std::string(kShared, 'x'))), HasSubstr("no room"));
   }
   EXPECT_EQ(limits.free_bytes, kShared);
 }
