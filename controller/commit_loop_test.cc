@@ -88,6 +88,20 @@ TEST_F(CommitLoopTest, ARetryGetsTheFirstAnswerAcrossAFailoverUntilItIsForgotten
   EXPECT_EQ(StateOf(create(1)), "TOPIC_ALREADY_EXISTS");
 }
 
+TEST_F(CommitLoopTest, SlowCommandsThatWriteNothingStillEndTheTurn) {
+  int run = 0;
+  const auto slow = [&](const Context&) -> Decision<std::string> {
+    ++run;
+    time_ms += 100;
+    return Refuse(ErrorCode::kInvalidRequest, "no");
+  };
+  for (int i = 0; i < 3; ++i) leader->Submit({.command = slow, .done = [](const Answer&) {}});
+  EXPECT_EQ(leader->Advance(now, *this), now);
+  EXPECT_EQ(run, 1);
+  Settle();
+  EXPECT_EQ(run, 3);
+}
+
 TEST_F(CommitLoopTest, ATaskWhoseDeadlinePassedInTheQueueDoesNothing) {
   const Ticket late = Submit(CreateTopic, "name: 't'", {.deadline = now - Millis(1)});
   Settle();

@@ -17,6 +17,7 @@ namespace kelek::controller {
 namespace {
 
 constexpr size_t kMaxTasksPerTurn = 1024;
+constexpr int64_t kMaxTurnMs = 20;      // Raft sends no heartbeat during a turn.
 constexpr uint64_t kPartsInFlight = 2;  // All that a fence may have to wait behind.
 
 void ApplyOwn(const v1::Change& change, const std::optional<stored::Receipt>& receipt,
@@ -135,6 +136,7 @@ void Tenure::RunQueuedTasks() {
     Task task = std::move(queue_.front());
     queue_.pop_front();
     Run(std::move(task));
+    if (environment_.WallClockMs() - time_ms_ > kMaxTurnMs) break;
   }
 }
 

@@ -42,7 +42,7 @@ class MemoryState : public raft::StateWriter {
 
 // Two commit loops on one log, with the test in the role of Raft: nothing commits, no read is
 // confirmed and no time passes until it says so.
-class ScriptedQuorum : private raft::Proposer, private Environment {
+class ScriptedQuorum : public raft::Proposer, private Environment {
  public:
   using Ticket = std::shared_ptr<std::optional<Answer>>;
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/uuid.h"
 #include "proto/status.pb.h"
 
 namespace kelek {
@@ -81,6 +82,8 @@ rpc::Status ToStatus(const kafka::Refusal& refusal, const QuorumHint& hint) {
   if (hint.leader) detail.set_leader(hint.leader->ToString());
   for (const HostPort& voter : hint.voters) detail.add_voters(voter.ToString());
 
+  detail.set_history_id(hint.history_id);
+
   const rpc::Code code = GrpcCodeOf(refusal.code);
   v1::RichStatus rich;
   rich.set_code(std::to_underlying(code));
@@ -103,6 +106,7 @@ QuorumHint HintOf(const rpc::Status& status) {
   for (const std::string& text : detail.voters()) {
     if (const Result<HostPort> voter = HostPort::Parse(text)) hint.voters.push_back(*voter);
   }
+  if (Uuid::Parse(detail.history_id())) hint.history_id = detail.history_id();
   return hint;
 }
 

@@ -2,6 +2,7 @@
 #define KELEK_PROTO_ADMIN_STATUS_H_
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/host_port.h"
@@ -15,6 +16,7 @@ namespace kelek {
 struct QuorumHint {
   std::optional<HostPort> leader;
   std::vector<HostPort> voters;
+  std::string history_id;
 };
 
 rpc::Code GrpcCodeOf(kafka::ErrorCode code);

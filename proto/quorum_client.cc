@@ -51,9 +51,9 @@ void QuorumClient::CallRaw(std::string path, std::string request, CallOptions op
 }
 
 void QuorumClient::Try(std::unique_ptr<Attempt> attempt) {
-  const HostPort target = Target();
+  auto [target, headers] = Target();
   const Attempt& call = *attempt;
-  rpc::Headers headers = {{kForwardHeader, "no"}};
+  if (!call.options.history_id.empty()) headers[kHistoryHeader] = call.options.history_id;
   if (!call.options.client_host.empty()) headers[kClientHostHeader] = call.options.client_host;
   endpoint_.Call(target, call.path, call.request, headers,
                  std::min(call.options.deadline, Now() + call.options.patience),
@@ -71,6 +71,7 @@ void QuorumClient::OnReply(std::unique_ptr<Attempt> attempt, const HostPort& tri
   const bool overload = IsOverload(status);
   const bool timed_out = status.code == rpc::Code::kDeadlineExceeded;
   if (!overload) TurnAwayFrom(tried, status);
+  if (attempt->options.history_id.empty()) attempt->options.history_id = HintOf(status).history_id;
   if (timed_out)
     attempt->options.patience = std::min<Duration>(attempt->options.patience * 2, Seconds(60));
   // A try that the deadline cut short says less than the one before it.
@@ -89,12 +90,12 @@ void QuorumClient::OnReply(std::unique_ptr<Attempt> attempt, const HostPort& tri
 }
 
 std::shared_ptr<rpc::Stream> QuorumClient::Open(std::string_view method, rpc::StreamEvents events) {
-  const HostPort target = Target();
+  const auto [target, headers] = Target();
   events.on_closed = [this, target, on_closed = events.on_closed](const rpc::Status& status) {
     if (IsNoAnswer(status)) TurnAwayFrom(target, status);
     if (on_closed) on_closed(status);
   };
-  return endpoint_.Open(target, AdminPath(method), {}, std::move(events));
+  return endpoint_.Open(target, AdminPath(method), headers, std::move(events));
 }
 
 Duration QuorumClient::RetryDelay(int failures) {
@@ -113,9 +114,14 @@ void QuorumClient::Learn(const QuorumHint& hint) {
   }
 }
 
-HostPort QuorumClient::Target() {
+void QuorumClient::ExpectCluster(std::string cluster_id) {
   const std::lock_guard lock(mutex_);
-  return target_;
+  headers_[kClusterHeader] = std::move(cluster_id);
+}
+
+std::pair<HostPort, rpc::Headers> QuorumClient::Target() {
+  const std::lock_guard lock(mutex_);
+  return {target_, headers_};
 }
 
 void QuorumClient::TurnAwayFrom(const HostPort& tried, const rpc::Status& status) {

@@ -23,6 +23,11 @@ inline constexpr char kForwardHeader[] = "kelek-forward";
 // The address of the client that a node calls on behalf of, for the change's record.
 inline constexpr char kClientHostHeader[] = "kelek-client-host";
 
+// An address may come to be that of another quorum's controller, such as a wiped node that founded
+// its own. One whose ids differ from these answers NOT_CONTROLLER, and names nobody.
+inline constexpr char kClusterHeader[] = "kelek-cluster-id";
+inline constexpr char kHistoryHeader[] = "kelek-history-id";
+
 inline std::string AdminPath(std::string_view method) {
   return "/kelek.v1.Admin/" + std::string(method);
 }
@@ -39,6 +44,8 @@ struct CallOptions {
   // How long the first try may take before another controller is asked. It doubles each time.
   Duration patience = Seconds(2);
   std::string client_host;
+  // The quorum that the call is for. If empty, it is that of the first controller to answer.
+  std::string history_id;
 };
 
 // Calls kelek.v1.Admin on whichever controller is active. It learns of new voters from the answers
@@ -82,6 +89,8 @@ class QuorumClient {
   std::shared_ptr<rpc::Stream> Open(std::string_view method, rpc::StreamEvents events);
 
   void Learn(const QuorumHint& hint);
+  // From now on, passes over controllers of other clusters.
+  void ExpectCluster(std::string cluster_id);
 
   // How long to wait after so many failures in a row: little while an election may be ending.
   static Duration RetryDelay(int failures);
@@ -91,7 +100,7 @@ class QuorumClient {
 
   void Try(std::unique_ptr<Attempt> attempt);
   void OnReply(std::unique_ptr<Attempt> attempt, const HostPort& tried, rpc::Reply reply);
-  HostPort Target();
+  std::pair<HostPort, rpc::Headers> Target();
   void TurnAwayFrom(const HostPort& tried, const rpc::Status& status);
 
   rpc::Endpoint& endpoint_;
@@ -99,6 +108,7 @@ class QuorumClient {
   std::mutex mutex_;
   std::vector<HostPort> known_;  // The voters last heard of, then the other seeds.
   HostPort target_;
+  rpc::Headers headers_ = {{kForwardHeader, "no"}};
   size_t turn_ = 0;
 };
 

@@ -32,6 +32,30 @@ bool SharesDirectory(const Broker& a, const Broker& b) {
   return std::ranges::find_first_of(a.directory_ids, b.directory_ids) != a.directory_ids.end();
 }
 
+int64_t CountOnlyCopies(const Image& image, BrokerId id) {
+  int64_t count = 0;
+  for (const auto& [topic_id, topic] : image.topics) {
+    for (int32_t index = 0; index < topic->partitions.size(); ++index) {
+      const std::span<const BrokerId> isr = topic->partitions[index].isr;
+      count += isr.size() == 1 && isr.front() == id ? 1 : 0;
+    }
+  }
+  return count;
+}
+
+// Without this, a disk that is merely not mounted would pass for partitions that are empty.
+OrRefusal<> CheckNoDataIsMissing(const Image& image, const Broker& old, const Broker& now) {
+  const auto missing = std::ranges::find_if(old.directory_ids, [&](const std::string& id) {
+    return std::ranges::count(now.directory_ids, id) == 0;
+  });
+  const int64_t at_risk = missing == old.directory_ids.end() ? 0 : CountOnlyCopies(image, old.id);
+  if (at_risk == 0) return {};
+  return Refuse(ErrorCode::kInvalidRegistration,
+                "broker {0} lacks its directory {1}, and has the only copy of {2} partition(s): "
+                "bring it back, or accept the loss with `kelek broker unregister {0}`",
+                old.id, Printable(*missing), at_risk);
+}
+
 }  // namespace
 
 Decision<v1::RegisterBrokerResponse> RegisterBroker(const Context& context,
@@ -63,6 +87,7 @@ Decision<v1::RegisterBrokerResponse> RegisterBroker(const Context& context,
                   "node.id {} is in use by the broker at {}", broker.id,
                   old->listeners.front().address.ToString());
   }
+  if (old != nullptr) KELEK_TRY(CheckNoDataIsMissing(image, *old, broker));
   if (old == nullptr && image.brokers.size() >= kMaxBrokers) {
     return Refuse(ErrorCode::kInvalidRegistration, "a cluster has at most {} brokers", kMaxBrokers);
   }

@@ -125,6 +125,10 @@ OrRefusal<> CheckTogether(const Context& context, const Resource& resource) {
 
 OrRefusal<Configs> CheckTopicConfigs(const Context& context,
                                      const google::protobuf::Map<std::string, std::string>& asked) {
+  constexpr size_t kMaxConfigs = 1000;
+  if (asked.size() > kMaxConfigs) {
+    return Refuse(ErrorCode::kInvalidConfig, "a topic is given at most {} configs", kMaxConfigs);
+  }
   Resource topic;
   for (const auto& [key, value] : Configs(asked.begin(), asked.end())) {
     KELEK_ASSIGN(const Definition* definition, DefinitionOf(topic, key));

@@ -36,6 +36,17 @@ TEST(Registration, AnotherProcessWaitsForTheLeaseUnlessItHasTheSameDisk) {
   EXPECT_EQ(CodeOf(cluster.Do(RegisterBroker, stranger)), "NONE");
 }
 
+TEST(Registration, ALostDiskIsNotTakenForEmptyPartitionsUntilTheOperatorSaysSo) {
+  Sandbox cluster;
+  cluster.AddLiveBroker(1);
+  Must(cluster.Do(CreateTopic, "name: 't' partitions: 3"));
+  cluster.SetFenced(1, true);
+  const std::string wiped = Registration1With("-1", "-new");
+  EXPECT_THAT(ErrorOf(cluster.Do(RegisterBroker, wiped)), HasSubstr("only copy of 3 partition(s)"));
+  Must(cluster.Do(UnregisterBroker, "broker_id: 1"));
+  EXPECT_EQ(CodeOf(cluster.Do(RegisterBroker, wiped)), "NONE");
+}
+
 TEST(Registration, IsRefusedFromAnotherClusterOrWhenMalformed) {
   Sandbox cluster;
   EXPECT_EQ(CodeOf(cluster.Do(RegisterBroker, Registration(1) + " cluster_id: 'other'")),

@@ -27,7 +27,11 @@ bool Refuses(const metadata::Broker* broker) {
 }  // namespace
 
 BrokerSessions::BrokerSessions(const Wiring& wiring) : wiring_(wiring) {
-  const auto open = [this](const rpc::Caller&, std::shared_ptr<rpc::Stream> stream) {
+  const auto open = [this](const rpc::Caller& caller, std::shared_ptr<rpc::Stream> stream) {
+    if (const auto meant = wiring_.published.CheckAddressee(caller); !meant) {
+      stream->Close(meant.error());
+      return rpc::StreamEvents();
+    }
     const auto session = std::make_shared<Session>(std::move(stream));
     return rpc::StreamEvents{
         .on_message = [this, session](const std::string& bytes) { OnHeartbeat(session, bytes); },

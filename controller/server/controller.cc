@@ -26,6 +26,7 @@ class RunningController : public Controller, private Environment {
   ~RunningController() override {
     if (node_) node_->Stop();
     loop_.OnLeadership({});  // Answers whatever a lone voter still held.
+    gateway_.Stop();
     query_pool_.Stop();
     endpoint_.Stop();
     if (sessions_) sessions_->Stop();
@@ -114,8 +115,9 @@ class RunningController : public Controller, private Environment {
     v1::RegisterControllerRequest request;
     *request.mutable_controller() = metadata::ControllerRecord(self, supported).controller();
     request.set_history_id(leadership.group_id.ToString());
-    quorum_.Call<v1::RegisterControllerResponse>(request, {.deadline = Now() + Seconds(2)},
-                                                 [this](const auto&) { reporting_ = false; });
+    quorum_.Call<v1::RegisterControllerResponse>(
+        request, {.deadline = Now() + Seconds(2), .history_id = request.history_id()},
+        [this](const auto&) { reporting_ = false; });
   }
 
   const Options options_;

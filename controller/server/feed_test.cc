@@ -139,13 +139,15 @@ TEST(Recovery, RestoringOneBackupTwiceGivesOutNothingTwice) {
   cluster.AddLiveBroker(1);
   Must(cluster.Do(CreateTopic, "name: 't'"));
   constexpr int64_t kTimeMs = 1'800'000'000'000;
-  const Image first = Must(JumpAhead(cluster.image, kTimeMs));
-  const Image second = Must(JumpAhead(cluster.image, kTimeMs + 60'000));
+  // Of a cluster that was itself restored, so its counters are already ahead of the clock.
+  const Image backup = Must(JumpAhead(cluster.image, kTimeMs));
+  const Image first = Must(JumpAhead(backup, kTimeMs));
+  const Image second = Must(JumpAhead(backup, kTimeMs + 600'000));
   const auto epoch = [](const Image& image) {
     return image.FindTopic("t")->partitions[0].leader_epoch;
   };
   EXPECT_FALSE(first.IsLive(1));
-  EXPECT_GE(epoch(first), kEpochJump);
+  EXPECT_GE(epoch(first), epoch(backup) + kEpochJump);
   EXPECT_EQ(epoch(second), epoch(first) + 60);
   EXPECT_GT(second.counters.next_producer_id, first.counters.next_producer_id + 1'000'000'000);
   EXPECT_GT(second.counters.next_broker_epoch, first.counters.next_broker_epoch);

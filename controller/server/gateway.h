@@ -1,6 +1,8 @@
 #ifndef KELEK_CONTROLLER_SERVER_GATEWAY_H_
 #define KELEK_CONTROLLER_SERVER_GATEWAY_H_
 
+#include <google/protobuf/message.h>
+
 #include <atomic>
 #include <functional>
 #include <memory>
@@ -9,6 +11,7 @@
 #include <utility>
 
 #include "base/rpc/endpoint.h"
+#include "base/worker_pool.h"
 #include "controller/server/published.h"
 #include "controller/task.h"
 #include "proto/quorum_client.h"
@@ -25,6 +28,7 @@ class Gateway {
 
   struct Limits {
     size_t request_bytes = size_t{1} << 20;
+    size_t items = 10'000;  // In the request's lists and maps together.
     Duration forward_patience = CallOptions().patience;
   };
 
@@ -35,34 +39,58 @@ class Gateway {
           size_t max_calls)
       : endpoint_(endpoint), published_(published), quorum_(quorum), max_calls_(max_calls) {}
 
-  // `handler` runs on the endpoint's thread, and only while this controller is active.
+  // `handler` runs on any thread, and only while this controller is active.
   template <typename Request>
   void Serve(Handler<Request> handler, Limits limits) {
     const std::string path = AdminPath(MethodOf<Request>());
-    endpoint_.AddUnary(path, [=, this](const rpc::Caller& caller, const std::string& bytes,
-                                       rpc::ReplyCallback reply) {
+    Add(path, limits, [=, this](Call call) {
       Request request;
-      Admitted done = Admit(bytes, limits, request, std::move(reply));
-      if (!done) return;
-      if (published_.active())
-        return handler(std::move(request), caller, Answering(std::move(done)));
-      Forward(path, QuorumClient::Identified(std::move(request)), caller, limits, std::move(done));
+      if (!Parse(call, limits, request)) return;
+      if (published_.active()) {
+        const rpc::Caller caller = std::move(call.caller);
+        return handler(std::move(request), caller, Answering(std::move(call)));
+      }
+      call.request = QuorumClient::Identified(std::move(request));
+      Forward(path, limits, std::move(call));
     });
   }
+
+  void Stop() { large_requests_.Stop(); }
 
   size_t calls_in_progress() const { return calls_; }
   uint64_t calls_refused() const { return refused_; }
 
  private:
-  class Ticket;
-  // Holds the call's place until it is destroyed. Null if the call was refused.
-  using Admitted = rpc::ReplyCallback;
+  // A call's place among those in progress.
+  class Ticket {
+   public:
+    explicit Ticket(Gateway& gateway) : gateway_(gateway) { ++gateway_.calls_; }
+    Ticket(const Ticket&) = delete;
+    Ticket& operator=(const Ticket&) = delete;
+    ~Ticket();
 
-  Admitted Admit(const std::string& bytes, const Limits& limits, google::protobuf::Message& request,
-                 rpc::ReplyCallback reply);
-  AnswerCallback Answering(Admitted done);
-  void Forward(std::string path, std::string request, const rpc::Caller& caller,
-               const Limits& limits, Admitted done);
+    void Hold(size_t bytes);
+
+   private:
+    Gateway& gateway_;
+    size_t bytes_ = 0;
+  };
+
+  struct Call {
+    rpc::Caller caller;
+    std::string request;
+    rpc::ReplyCallback reply;
+    std::unique_ptr<Ticket> ticket;
+
+    void Finish(rpc::Reply outcome);
+    void Refuse(ErrorCode code, std::string why);
+  };
+
+  void Add(const std::string& path, const Limits& limits, std::function<void(Call)> process);
+  // False if it has refused the call instead.
+  static bool Parse(Call& call, const Limits& limits, google::protobuf::Message& request);
+  AnswerCallback Answering(Call call);
+  void Forward(std::string path, const Limits& limits, Call call);
 
   rpc::Endpoint& endpoint_;
   const Published& published_;
@@ -71,6 +99,8 @@ class Gateway {
   std::atomic<size_t> calls_ = 0;
   std::atomic<size_t> bytes_ = 0;
   std::atomic<uint64_t> refused_ = 0;
+  // Parsing these on the endpoint's thread would hold up Raft and the heartbeats.
+  WorkerPool large_requests_{"parse", 1, max_calls_};
 };
 
 // The address that a change is recorded as coming from.

@@ -26,7 +26,9 @@ struct CommandTraits {
   std::string (*finish)(const Settings&, const std::string& response) = nullptr;
 };
 
-constexpr CommandTraits kBulk = {.limits = {.request_bytes = rpc::kMaxMessageBytes}};
+constexpr CommandTraits Bulk(size_t items) {
+  return {.limits = {.request_bytes = rpc::kMaxMessageBytes, .items = items}};
+}
 constexpr CommandTraits kFromNode = {.await_brokers = false};
 
 // A retry may list a map's entries in another order, so this goes by a canonical form.
@@ -125,8 +127,8 @@ std::string WithHmac(const Settings& settings, const std::string& bytes) {
 }  // namespace
 
 void ServeMetadata(const Wiring& wiring) {
-  ServeCommand(wiring, CreateTopic, kBulk);
-  ServeCommand(wiring, CreatePartitions, kBulk);
+  ServeCommand(wiring, CreateTopic, Bulk(kMaxPartitionsPerTopic));
+  ServeCommand(wiring, CreatePartitions, Bulk(kMaxPartitionsPerTopic));
   ServeCommand(wiring, DeleteTopic);
   ServeQuery(wiring, DescribeTopic);
   ServeQuery(wiring, ListTopics);
@@ -134,7 +136,7 @@ void ServeMetadata(const Wiring& wiring) {
   ServeCommand(wiring, AlterConfigs);
   ServeQuery(wiring, DescribeConfigs);
 
-  ServeCommand(wiring, CreateAcls, kBulk);
+  ServeCommand(wiring, CreateAcls, Bulk(kMaxAclsPerRequest));
   ServeCommand(wiring, DeleteAcls);
   ServeQuery(wiring, ListAcls);
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "proto/quorum_client.h"
+
 namespace kelek::controller {
 
 void Published::Set(metadata::Image image) {
@@ -34,6 +36,7 @@ QuorumHint Published::Hint() const {
   QuorumHint hint;
   if (leadership_.leader) hint.leader = leadership_.leader->address;
   for (const raft::Peer& voter : leadership_.voters) hint.voters.push_back(voter.address);
+  if (!leadership_.group_id.is_nil()) hint.history_id = leadership_.group_id.ToString();
   return hint;
 }
 
@@ -44,6 +47,19 @@ rpc::Status Published::NotController() const {
   return ToStatus({kafka::ErrorCode::kNotController,
                    fmt::format("controller {} is not active; {}", self_, why)},
                   hint);
+}
+
+std::expected<void, rpc::Status> Published::CheckAddressee(const rpc::Caller& caller) const {
+  const auto cluster = caller.headers.find(kClusterHeader);
+  const auto history = caller.headers.find(kHistoryHeader);
+  const std::lock_guard lock(mutex_);
+  if ((cluster == caller.headers.end() || cluster->second == image_.cluster_id) &&
+      (history == caller.headers.end() || history->second == leadership_.group_id.ToString())) {
+    return {};
+  }
+  return std::unexpected(
+      ToStatus({kafka::ErrorCode::kNotController,
+                fmt::format("controller {} is not of this cluster's quorum", self_)}));
 }
 
 }  // namespace kelek::controller

@@ -24,6 +24,8 @@ class Published {
   QuorumHint Hint() const;
   // NOT_CONTROLLER, naming the leader if it is known.
   rpc::Status NotController() const;
+  // Refuses a call whose headers say that it is for another quorum.
+  std::expected<void, rpc::Status> CheckAddressee(const rpc::Caller& caller) const;
 
  private:
   const raft::NodeId self_;

@@ -18,22 +18,28 @@ namespace {
 
 using metadata::Image;
 
-Result<int32_t> Jumped(int32_t epoch, int64_t time_ms) {
+// A jump grows with the clock, faster than a cluster uses the counter up.
+template <typename Counter>
+Result<Counter> Jumped(Counter counter, int64_t jump, int64_t per_minute, int64_t time_ms) {
   constexpr int64_t kStartOf2026Ms = 1'767'225'600'000;
-  const int64_t jumped = std::max(int64_t{epoch} + kEpochJump, (time_ms - kStartOf2026Ms) / 1000);
-  if (jumped > std::numeric_limits<int32_t>::max() - kEpochJump) {
+  const __int128 elapsed_ms = std::max<int64_t>(0, time_ms - kStartOf2026Ms);
+  const __int128 jumped = elapsed_ms * per_minute / 60'000 + counter + jump;
+  if (jumped + jump > std::numeric_limits<Counter>::max()) {
     return Fail("an epoch would overflow; is this machine's clock right?");
   }
-  return static_cast<int32_t>(jumped);
+  return static_cast<Counter>(jumped);
 }
 
 Result<v1::Record> JumpPartitions(const metadata::Topic& topic, int64_t time_ms) {
+  constexpr int64_t kPerMinute = 6;  // These epochs have only 32 bits.
   v1::Record record;
   record.mutable_partitions()->set_topic_id(topic.id.ToBytes());
   for (int32_t index = 0; index < topic.partitions.size(); ++index) {
     metadata::Partition partition = topic.partitions[index];
-    KELEK_ASSIGN(partition.leader_epoch, Jumped(partition.leader_epoch, time_ms));
-    KELEK_ASSIGN(partition.partition_epoch, Jumped(partition.partition_epoch, time_ms));
+    KELEK_ASSIGN(partition.leader_epoch,
+                 Jumped(partition.leader_epoch, kEpochJump, kPerMinute, time_ms));
+    KELEK_ASSIGN(partition.partition_epoch,
+                 Jumped(partition.partition_epoch, kEpochJump, kPerMinute, time_ms));
     metadata::Pack(partition, *record.mutable_partitions());
   }
   return record;
@@ -64,11 +70,12 @@ Result<Image> JumpAhead(Image image, int64_t time_ms) {
     broker.fenced = true;
     KELEK_TRY(metadata::Apply(metadata::BrokerRecord(broker), image));
   }
-  constexpr int64_t kProducerIdsPerMs = 100'000;
-  const auto [producer_id, broker_epoch] = before.counters;
-  const metadata::Counters counters = {
-      .next_producer_id = std::max(producer_id, time_ms * kProducerIdsPerMs) + kProducerIdJump,
-      .next_broker_epoch = std::max(broker_epoch, time_ms) + kEpochJump};
+  constexpr int64_t kPerMinute = 600'000'000;
+  metadata::Counters counters = before.counters;
+  KELEK_ASSIGN(counters.next_producer_id,
+               Jumped(counters.next_producer_id, kProducerIdJump, kPerMinute, time_ms));
+  KELEK_ASSIGN(counters.next_broker_epoch,
+               Jumped(counters.next_broker_epoch, kEpochJump, kPerMinute, time_ms));
   KELEK_TRY(metadata::Apply(metadata::CountersRecord(counters), image));
   image.offset += kEpochJump;
   return image;

@@ -16,8 +16,8 @@ inline constexpr int64_t kProducerIdJump = 1'000'000'000'000;
 // The metadata after the last entry of the node's log, whether or not that was committed.
 Result<metadata::Image> ReplayToEnd(const raft::StoppedNode& node);
 
-// `image` with every broker fenced and every counter far ahead. The counters also follow the clock,
-// so that restoring the same backup a second time gives out nothing twice.
+// `image` with every broker fenced and every counter far ahead. The jump grows with the clock,
+// so that a later restore of the same backup also passes what the first one gave out.
 Result<metadata::Image> JumpAhead(metadata::Image image, int64_t time_ms);
 
 struct NewHistory {

@@ -1,5 +1,6 @@
 """kelek.v1.Admin as a program sees it."""
 
+from concurrent.futures import ThreadPoolExecutor
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -256,3 +257,19 @@ def test_a_copy_that_no_broker_keeps_is_not_called_in_sync(make_cluster):
     assert created.warnings
     for partition in cluster.admin.call("DescribeTopic", name="t").partitions:
         assert (len(partition.replicas), partition.isr) == (2, [partition.leader])
+
+
+def test_requests_that_are_costly_to_refuse_or_to_check_cause_no_election(make_cluster):
+    cluster = make_cluster(controllers=3, brokers=1).start()
+    term = cluster.admin.quorum().term
+    leader = cluster.leader().grpc
+    eight_million_empty_acls = b"\x1a\x00" * 8_000_000
+
+    with pytest.raises(grpc.RpcError, match="at most 100000 items"):
+        leader.channel.unary_unary("/kelek.v1.Admin/CreateAcls")(eight_million_empty_acls)
+    huge = {"name": "huge", "partitions": 1_000_000, "validate_only": True}
+    with ThreadPoolExecutor(64) as pool:
+        answers = list(pool.map(lambda _: leader.call("CreateTopic", **huge), range(64)))
+
+    assert {answer.partitions for answer in answers} == {1_000_000}
+    assert cluster.admin.quorum().term == term

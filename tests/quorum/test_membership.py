@@ -189,3 +189,39 @@ def test_kafkas_quorum_tool_works_through_a_broker(cluster):
         quorum.leader_id: "Leader",
     }
     assert {int(row[0]): row[-1] for row in rows} == roles
+
+
+def test_calls_pass_over_a_wiped_founder_that_started_a_cluster_of_its_own(make_cluster):
+    cluster = make_cluster(controllers=1, brokers=1).start()
+    grown = [cluster.add("controller", node_id).start() for node_id in (2, 3)]
+    for node in grown:
+        cluster.cli("quorum", "add", node.id, node.controller_address)
+    cluster.cli("quorum", "transfer", 2)
+    create_through_broker(cluster, "before")
+    cluster[1].wipe()
+    impostor = cluster[1].start()
+    wait_for("it to found a cluster", lambda: impostor.grpc.call("ListAcls"), ignoring=(CallError,))
+
+    cluster[2].kill()
+    with pytest.raises(CallError):
+        cluster[3].grpc.call("CreateAcls", acls=[acl("forwarded")], timeout=2)
+    add = ["acl", "add", "--principal=User:a", "--operation=read", "--topic=t", "--timeout=2s"]
+    assert run([KELEK, *add, f"--controller={grown[1].controller_address}"], check=False).returncode
+
+    cluster[2].start()
+    create_through_broker(cluster, "after")
+    assert not impostor.grpc.call("ListAcls").acls
+
+
+@pytest.mark.parametrize("flaw", [{"kelek.max.metadata.version": 1}, {"kelek.cluster.id": "other"}])
+def test_a_node_that_cannot_apply_the_log_never_becomes_a_voter(make_cluster, flaw):
+    cluster = make_cluster(controllers=1).start()
+    unfit = cluster.add("controller", 2)
+    unfit.overrides.update(flaw)
+    unfit.start()
+
+    assert cluster.cli("quorum", "add", 2, unfit.controller_address, check=False).returncode == 1
+
+    assert "stopping" in unfit.last_words()
+    assert cluster.admin.voters().keys() == {1}
+    cluster.admin.call("CreateAcls", acls=[acl("still-writable")])

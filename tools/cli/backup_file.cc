@@ -88,9 +88,11 @@ Result<> BackupWriter::Add(std::string_view update) {
   return Append(BigEndian(checksum_));
 }
 
-Result<> BackupWriter::Finish() {
+Result<Backup> BackupWriter::Finish() {
   KELEK_TRY(file_.Sync());
-  return RenameDurably(file_.path(), path_);
+  KELEK_ASSIGN(Backup backup, ReadBackup(file_.path()));
+  KELEK_TRY(RenameDurably(file_.path(), path_));
+  return backup;
 }
 
 void BackupWriter::Discard() { unlink(file_.path().c_str()); }

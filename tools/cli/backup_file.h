@@ -11,6 +11,11 @@
 
 namespace kelek::cli {
 
+struct Backup {
+  metadata::Image image;
+  std::string history_id;
+};
+
 // Writes the updates of one snapshot in the format that docs/operations.md describes.
 class BackupWriter {
  public:
@@ -20,7 +25,8 @@ class BackupWriter {
   // Forgets what was added, for a snapshot that starts over.
   Result<> Restart();
   Result<> Add(std::string_view update);
-  Result<> Finish();
+  // Reads the file back, and only then gives it its name.
+  Result<Backup> Finish();
   void Discard();
 
  private:
@@ -32,11 +38,6 @@ class BackupWriter {
   std::string path_;
   uint64_t size_ = 0;
   uint32_t checksum_ = 0;
-};
-
-struct Backup {
-  metadata::Image image;
-  std::string history_id;
 };
 
 // Refuses a file that is damaged, cut short or of a newer format.

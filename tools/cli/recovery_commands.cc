@@ -34,7 +34,7 @@ std::string Summary(const metadata::Image& image) {
                      image.acls.size());
 }
 
-Outcome<> Download(Admin& admin, BackupWriter& writer) {
+Outcome<Backup> Download(Admin& admin, BackupWriter& writer) {
   v1::WatchRequest request;
   request.set_stop_when_current(true);
   const auto save = [&](const std::string& bytes) -> Result<> {
@@ -44,22 +44,20 @@ Outcome<> Download(Admin& admin, BackupWriter& writer) {
     return writer.Add(bytes);
   };
   KELEK_TRY(admin.Stream("Watch", request.SerializeAsString(), save));
-  KELEK_TRY(writer.Finish());
-  return {};
+  return writer.Finish();
 }
 
 Outcome<> TakeBackup(const Arguments& arguments) {
   const std::string& path = arguments[0];
   KELEK_ASSIGN(const std::unique_ptr<Admin> admin, Admin::Connect());
   KELEK_ASSIGN(BackupWriter writer, BackupWriter::Create(path));
-  if (Outcome<> downloaded = Download(*admin, writer); !downloaded) {
+  const Outcome<Backup> backup = Download(*admin, writer);
+  if (!backup) {
     writer.Discard();
-    return downloaded;
+    return std::unexpected(backup.error());
   }
-  // A backup counts only once it has been read back.
-  KELEK_ASSIGN(const Backup backup, ReadBackup(path));
-  return ShowChange(ReportOn(backup.image, backup.history_id),
-                    fmt::format("Saved {}, to {}", Summary(backup.image), path));
+  return ShowChange(ReportOn(backup->image, backup->history_id),
+                    fmt::format("Saved {}, to {}", Summary(backup->image), path));
 }
 
 Result<> Confirm(const controller::Options& node, const metadata::Image& image,
