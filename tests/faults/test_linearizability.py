@@ -91,13 +91,12 @@ def test_admin_calls_are_linearizable_under_faults(make_cluster, check, controll
     print(f"the faults come from seed {seed}")
     rng = random.Random(seed)
     network = Network()
-    cluster = make_cluster(controllers, brokers=1)
+    # A topic can be placed only on a live broker, so its lease outlasts every fault.
+    cluster = make_cluster(controllers, 1, {"broker.session.timeout.ms": 120_000})
     for node in cluster.nodes:
         network.add_host(node.id)
         node.host, node.launcher = network.address(node.id), network.launcher(node.id)
     cluster.start()
-    # A topic can be placed only on a live broker, and no fault reaches this one.
-    cluster.add_stand_in(99, host=network.address(254))
     history = []
 
     with contextlib.ExitStack() as stack:

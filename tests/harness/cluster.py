@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Any, Self
+from typing import Self
 
 from tests.harness import wire
 from tests.harness.admin import Admin, Controller
@@ -176,9 +176,9 @@ class Cluster:
         self.nodes.append(Node(self, node_id, roles))
         return self.nodes[-1]
 
-    def add_stand_in(self, broker_id: int, **traits: Any) -> StandInBroker:
+    def add_stand_in(self, broker_id: int, rack: str = "") -> StandInBroker:
         addresses = self.controller_addresses
-        self.stand_ins.append(StandInBroker(self.admin, addresses, broker_id, **traits))
+        self.stand_ins.append(StandInBroker(self.admin, addresses, broker_id, rack))
         return self.stand_ins[-1]
 
     @property

@@ -24,16 +24,7 @@ def random_id() -> str:
 
 
 class StandInBroker:
-    def __init__(
-        self,
-        admin: Admin,
-        controllers: list[str],
-        broker_id: int,
-        *,
-        rack: str = "",
-        host: str = LOOPBACK,
-        max_level: int = 2,
-    ) -> None:
+    def __init__(self, admin: Admin, controllers: list[str], broker_id: int, rack: str) -> None:
         self.id = broker_id
         self._admin = admin
         self._controllers = controllers
@@ -41,14 +32,14 @@ class StandInBroker:
         self._session: Any = None
         # The controller dials it to learn whether the broker is gone.
         port = free_port()
-        self._listener = socket.create_server((host, port), backlog=1024)
+        self._listener = socket.create_server((LOOPBACK, port), backlog=1024)
         broker = {
             "id": broker_id,
             "incarnation_id": random_id(),
             "rack": rack,
-            "listeners": [{"name": "PLAINTEXT", "host": host, "port": port}],
+            "listeners": [{"name": "PLAINTEXT", "host": LOOPBACK, "port": port}],
             "directory_ids": [random_id()],
-            "metadata_versions": {"min": 1, "max": max_level},
+            "metadata_versions": {"min": 1, "max": 2},
             "follows_leaders": True,
         }
         self._state = {
