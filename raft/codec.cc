@@ -85,6 +85,7 @@ void Put(const Ack& ack, pb::Message& to) {
   body.set_matched(ack.matched.value);
   body.set_durable(ack.durable.value);
   body.set_round(ack.round.value);
+  body.set_applied(ack.applied.value);
 }
 
 void Put(const Mismatch& mismatch, pb::Message& to) {
@@ -227,7 +228,7 @@ class Reader {
       case pb::Message::kAck:
         Require(from.ack().durable() <= from.ack().matched(), "acknowledgement");
         return Ack{Count<Index>(from.ack().matched()), Count<Index>(from.ack().durable()),
-                   Count<ReadId>(from.ack().round())};
+                   Count<ReadId>(from.ack().round()), Count<Index>(from.ack().applied())};
       case pb::Message::kMismatch:
         return Mismatch{Count<Index>(from.mismatch().rejected()), Get(from.mismatch().hint()),
                         Count<ReadId>(from.mismatch().round())};

@@ -53,6 +53,7 @@ Result<Instant> Driver::Turn(Instant now, std::span<Event> events) {
     KELEK_TRY(Apply());
     if (!leadership_.active) AnnounceLeadership();
   }
+  core_.OnApplied(applied_.index);
   CheckpointIfDue();
   ConfirmReads();
   unapplied_bytes_ = core_.log().Weigh(applied_.index, core_.log().last().index);

@@ -59,6 +59,8 @@ class Core {
   void OnDisconnected(const ReplicaId& peer);
   void OnUnreachable(const HostPort& address);
   void OnSynced();
+  // The state machine has taken everything up to `index`.
+  void OnApplied(Index index) { applied_ = index; }
   void ChangeMembership(MembershipChange change, OutcomeCallback done);
   void TransferLeadership(std::optional<NodeId> target, OutcomeCallback done);
   // From now on it seeks no office, and hands over any that it has.
@@ -213,6 +215,7 @@ class Core {
   Instant writing_since_;             // which began then.
   Log log_;
   Index commit_;
+  Index applied_;
 
   RoleState role_;
   Instant campaign_at_;  // Or, while unjoined, when to probe.

@@ -62,13 +62,13 @@ void Core::Acknowledge(Follower& follower, std::optional<LogWrite>& write) {
   if (!follower.leader) return;
   const Index durable = std::min(follower.matched, log_.synced());
   if (std::exchange(follower.reply_due, false) || durable > follower.acknowledged) {
-    Reply(*follower.leader, Ack{follower.matched, durable, follower.round});
+    Reply(*follower.leader, Ack{follower.matched, durable, follower.round, applied_});
     follower.acknowledged = std::max(follower.acknowledged, durable);
   }
   // Sent by whoever does the write, which saves a trip through this thread.
   if (write && follower.matched > follower.acknowledged) {
-    write->then_send =
-        Address(*follower.leader, {}, Ack{follower.matched, follower.matched, follower.round});
+    write->then_send = Address(*follower.leader, {},
+                               Ack{follower.matched, follower.matched, follower.round, applied_});
     follower.acknowledged = follower.matched;
   }
 }

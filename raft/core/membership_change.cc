@@ -151,7 +151,9 @@ void Core::TickJoin(Leader& leader, Change& change) {
 
   const Progress& progress = Track(leader, wanted.id, wanted.address);
   change.advanced = std::max(change.advanced, progress.advanced);
-  if (progress.caught_up >= std::max(change.started, now_ - timeouts().election)) {
+  // A node can store entries that it then stops on, such as those of a newer release.
+  const bool can_apply = progress.applied >= log_.membership_index();
+  if (can_apply && progress.caught_up >= std::max(change.started, now_ - timeouts().election)) {
     // Swapping two voters in one step would allow majorities that do not overlap. So the old
     // directory leaves as the new one becomes a learner, and that is promoted afterwards.
     wanted.voter = listed;

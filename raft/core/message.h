@@ -53,6 +53,7 @@ struct Ack {
   Index matched;  // The follower's log equals the leader's up to here,
   Index durable;  // and is on its disk up to here.
   ReadId round;
+  Index applied;
 };
 
 struct Mismatch {

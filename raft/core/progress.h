@@ -61,6 +61,7 @@ struct Progress {
   std::variant<Searching, Streaming, Snapshotting> mode;
   Index next;
   Index match;  // Equal to the leader's log, and on the replica's disk.
+  Index applied;
   Index told_commit;
   ReadId round;            // The latest that it has echoed.
   bool ping_due = true;    // Send it something that it must answer at once.
@@ -68,7 +69,7 @@ struct Progress {
   bool restoring = false;  // It needed a snapshot and has not caught up since.
   std::optional<Instant> contact;
   std::optional<Instant> caught_up;  // It now has all that the leader had then.
-  Instant advanced;                  // When it last took more log or snapshot.
+  Instant advanced;                  // When it last took or applied more.
   Index goal;                        // The leader's last entry at `goal_set`.
   std::optional<Instant> goal_set;
 };

@@ -85,6 +85,7 @@ void Core::Handle(const Message& message, const Ack& ack) {
   if (progress == nullptr || ack.matched > log_.last().index) return;
   progress->Heard(now_, ack.round);
   progress->Acknowledged(now_, ack.durable, log_.last().index);
+  if (ack.applied > std::exchange(progress->applied, ack.applied)) progress->advanced = now_;
 
   const bool streaming = std::holds_alternative<Progress::Streaming>(progress->mode);
   if (log_.TermAt(ack.matched) && (!streaming || ack.matched >= progress->next)) {
