@@ -305,9 +305,10 @@ TEST(Receipts, StayWithinTheirLimitOfBytes) {
     receipt.set_response(std::string(size_t{1} << 20, 'x'));
     receipts.Add(receipt);
   }
-  receipts.ForgetBefore(receipts.FirstWorthKeeping(0));
-  EXPECT_EQ(receipts.Find("5"), nullptr);
-  EXPECT_NE(receipts.Find("6"), nullptr);
+  ReceiptIndex index(receipts);
+  index.ForgetBefore(receipts.FirstWorthKeeping(0), receipts);
+  EXPECT_EQ(index.Find("5"), nullptr);
+  EXPECT_NE(index.Find("6"), nullptr);
 }
 
 }  // namespace

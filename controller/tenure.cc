@@ -20,13 +20,11 @@ constexpr size_t kMaxTasksPerTurn = 1024;
 constexpr int64_t kMaxTurnMs = 20;      // Raft sends no heartbeat during a turn.
 constexpr uint64_t kPartsInFlight = 2;  // All that a fence may have to wait behind.
 
-void ApplyOwn(const v1::Change& change, const std::optional<stored::Receipt>& receipt,
-              State& state) {
+void ApplyOwn(const v1::Change& change, Image& image) {
   for (const v1::Record& record : change.records()) {
-    const Result<> applied = metadata::Apply(record, state.image);
+    const Result<> applied = metadata::Apply(record, image);
     CHECK(applied) << change.action() << " made a bad record: " << applied.error().message;
   }
-  if (receipt) state.receipts.Add(*receipt);
 }
 
 }  // namespace
@@ -39,6 +37,7 @@ Tenure::Tenure(const Settings& settings, Environment& environment, const Replica
       leadership_(leadership),
       history_id_(leadership.group_id.ToString()),
       pending_(replica.state()),
+      receipt_index_(pending_.receipts),
       last_change_{pending_.image.offset},
       leases_(settings.broker_lease),
       must_abort_transaction_(replica.in_transaction()) {
@@ -145,7 +144,7 @@ void Tenure::Run(Task task) {
     return task.done(Refuse(ErrorCode::kRequestTimedOut, "the deadline passed in the queue"));
   }
   if (!task.command) return Conclude(std::move(task), "");
-  if (const stored::Receipt* receipt = pending_.receipts.Find(task.request_id)) {
+  if (const stored::Receipt* receipt = receipt_index_.Find(task.request_id)) {
     if (receipt->fingerprint() == task.fingerprint) {
       return Conclude(std::move(task), receipt->response());
     }
@@ -180,14 +179,16 @@ void Tenure::Accept(Task task, Accepted<std::string> accepted) {
                "a change of over {} bytes needs metadata.version {}; see `kelek feature upgrade`",
                Batch::kMaxChangeBytes, metadata::kTransactionsVersion));
   } else if (fits || task.validate_only) {
-    if (!task.validate_only) AddToBatch(std::move(change), receipt);
+    if (!task.validate_only) AddToBatch(std::move(change), std::move(receipt));
     Conclude(std::move(task), std::move(accepted.response));
   } else if (sweep_.running()) {
     postponed_.push_back(std::move(task));
   } else {
-    transaction_ = {
-        .task = std::move(task), .response = std::move(accepted.response), .result = pending_};
-    ApplyOwn(change, receipt, transaction_->result);
+    transaction_ = {.task = std::move(task),
+                    .response = std::move(accepted.response),
+                    .receipt = receipt,
+                    .result = pending_.image};
+    ApplyOwn(change, transaction_->result);
     transaction_->parts = SplitIntoParts(std::move(change), receipt);
   }
 }
@@ -201,9 +202,8 @@ void Tenure::ProposeBatch(raft::Proposer& proposer) {
     if (decided_.empty()) return;
     return held_.Hold(std::exchange(decided_, {}), last_change_, proposer.RequestRead());
   }
-  // A transaction that began in this turn has its own copy of the receipts.
-  const uint64_t first_kept = transaction_ ? 0 : pending_.receipts.FirstWorthKeeping(time_ms_);
-  pending_.receipts.ForgetBefore(first_kept);
+  const uint64_t first_kept = pending_.receipts.FirstWorthKeeping(time_ms_);
+  receipt_index_.ForgetBefore(first_kept, pending_.receipts);
   last_change_ = proposer.Propose(batch_.Take(first_kept));
   in_flight_.push_back({.index = last_change_, .result = pending_, .time = now_});
   held_.Hold(std::exchange(decided_, {}), last_change_);
@@ -216,7 +216,8 @@ void Tenure::ProposeNextPart(raft::Proposer& proposer) {
   if (!transaction_->parts.empty()) return;
 
   Transaction finished = *std::exchange(transaction_, std::nullopt);
-  pending_ = std::move(finished.result);
+  pending_.image = std::move(finished.result);
+  if (finished.receipt) receipt_index_.Add(*std::move(finished.receipt), pending_.receipts);
   last_change_ = last_part_;
   in_flight_.push_back({.index = last_change_, .result = pending_, .time = now_});
   Conclude(std::move(finished.task), std::move(finished.response));
@@ -250,14 +251,15 @@ void Tenure::AddDuty(std::string_view action, Records records) {
   AddToBatch(NewChange({.action = std::string(action)}, std::move(records)), std::nullopt);
 }
 
-void Tenure::AddToBatch(v1::Change change, const std::optional<stored::Receipt>& receipt) {
-  ApplyOwn(change, receipt, pending_);
+void Tenure::AddToBatch(v1::Change change, std::optional<stored::Receipt> receipt) {
+  ApplyOwn(change, pending_.image);
   for (const v1::Record& record : change.records()) {
     if (!record.has_broker()) continue;
     sweep_.StartFor(record.broker().id());
     leases_.ReviewSoon();
   }
   batch_.Add(std::move(change), receipt);
+  if (receipt) receipt_index_.Add(*std::move(receipt), pending_.receipts);
 }
 
 }  // namespace kelek::controller

@@ -50,8 +50,9 @@ class Tenure {
   struct Transaction {
     Task task;
     std::string response;
+    std::optional<stored::Receipt> receipt;
     std::deque<std::string> parts;
-    State result;
+    Image result;
   };
 
   void DoDuties();
@@ -67,7 +68,7 @@ class Tenure {
   Context NewContext(std::string_view principal);
   v1::Change NewChange(const Task& task, Records records) const;
   void AddDuty(std::string_view action, Records records);
-  void AddToBatch(v1::Change change, const std::optional<stored::Receipt>& receipt);
+  void AddToBatch(v1::Change change, std::optional<stored::Receipt> receipt);
 
   const Settings& settings_;
   Environment& environment_;
@@ -83,6 +84,7 @@ class Tenure {
   std::vector<HeldAnswer> decided_;
 
   State pending_;
+  ReceiptIndex receipt_index_;
   std::deque<Task> queue_;
   std::deque<Task> postponed_;  // Transactions that wait for the sweep.
   std::optional<Transaction> transaction_;

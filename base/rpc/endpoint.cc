@@ -1,5 +1,6 @@
 #include "base/rpc/endpoint.h"
 
+#include <absl/synchronization/mutex.h>
 #include <glog/logging.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
@@ -44,6 +45,8 @@ std::unique_ptr<grpc::ServerCompletionQueue> NewQueue(grpc::ServerBuilder& build
   std::call_once(once, [] {
     // Failures reach us as statuses. gRPC's own account of them is shown with --v=1.
     gpr_set_log_function([](gpr_log_func_args* entry) { VLOG(1) << "grpc: " << entry->message; });
+    // Debian builds Abseil with this debugging aid on, and it slows every lock inside gRPC.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // Never undone: tearing gRPC down between endpoints is slow and races with exit.
     grpc_init();
   });

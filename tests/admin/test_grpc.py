@@ -1,6 +1,5 @@
 """kelek.v1.Admin as a program sees it."""
 
-from concurrent.futures import ThreadPoolExecutor
 import json
 from concurrent.futures import ThreadPoolExecutor
 
