@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from grpc import StatusCode
+from grpc import RpcError, StatusCode
 
 from tests.harness.admin import CallError, acl
 from tests.harness.process import run
@@ -264,7 +264,7 @@ def test_requests_that_are_costly_to_refuse_or_to_check_cause_no_election(make_c
     leader = cluster.leader().grpc
     eight_million_empty_acls = b"\x1a\x00" * 8_000_000
 
-    with pytest.raises(grpc.RpcError, match="at most 100000 items"):
+    with pytest.raises(RpcError, match="at most 100000 items"):
         leader.channel.unary_unary("/kelek.v1.Admin/CreateAcls")(eight_million_empty_acls)
     huge = {"name": "huge", "partitions": 1_000_000, "validate_only": True}
     with ThreadPoolExecutor(64) as pool:

@@ -157,7 +157,7 @@ std::string LastLineOf(const std::string& path) {
 }
 
 Result<> StartAndSupervise(Nodes& nodes, const std::string& directory) {
-  const Signals signals = Signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD});
+  const Signals signals = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
   for (DevNode& node : nodes) {
     // Checked here, because whoever has the port would pass for the node being ready.
     KELEK_TRY(CheckCanListen(node.main_address()));

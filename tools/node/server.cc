@@ -89,7 +89,7 @@ Result<> Open(const Config& config, Node& node) {
 
 Result<> RunServer(const std::string& properties_path, std::function<void()> on_ready) {
   KELEK_ASSIGN(const Config config, ReadConfig(properties_path));
-  const Signals stop_signals = Signals({SIGINT, SIGTERM});
+  const Signals stop_signals = {SIGINT, SIGTERM};
   std::signal(SIGPIPE, SIG_IGN);
   UseAllAllowedDescriptors();
   InitLogging(std::to_string(config.node_id));

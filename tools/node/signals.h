@@ -13,7 +13,7 @@ namespace kelek::node {
 // Make it before any thread, since threads inherit what is blocked.
 class Signals {
  public:
-  explicit Signals(std::initializer_list<int> numbers) {
+  Signals(std::initializer_list<int> numbers) {
     sigemptyset(&set_);
     for (const int number : numbers) sigaddset(&set_, number);
     pthread_sigmask(SIG_BLOCK, &set_, nullptr);
