@@ -15,6 +15,7 @@ from confluent_kafka import (
 )
 
 from tests.harness import clients
+from tests.harness.admin import CallError
 from tests.harness.cluster import Cluster
 from tests.harness.wait import PATIENCE, wait_for
 
@@ -59,14 +60,24 @@ class Traffic(ABC):
 class AdminTraffic(Traffic):
     """Creates topics. A retry that ran twice would be refused, and so fail the step."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, *, waits_for_a_broker: bool = False) -> None:
         super().__init__()
         self._admin = cluster.admin
+        self._waits_for_a_broker = waits_for_a_broker
         self._ids: dict[str, str] = {}
 
     def step(self) -> None:
         name = f"admin-{self.steps}"
-        self._ids[name] = self._admin.call("CreateTopic", name=name).topic_id
+        self._ids[name] = wait_for("a live broker", lambda: self._create(name))
+
+    def _create(self, name: str) -> str | None:
+        try:
+            return str(self._admin.call("CreateTopic", name=name).topic_id)
+        except CallError as error:
+            # As in Kafka, a topic cannot be placed while every broker is fenced.
+            if self._waits_for_a_broker and "0 live" in str(error):
+                return None
+            raise
 
     def check_nothing_is_lost(self) -> None:
         topics = self._admin.all_pages("ListTopics", "topics", prefix="admin-")

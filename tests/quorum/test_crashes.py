@@ -29,7 +29,10 @@ def test_kill_9_of_the_active_controller_stops_neither_admin_writes_nor_records(
 
 
 def test_kill_9_of_everything_loses_nothing(cluster):
-    with AdminTraffic(cluster) as changes, RecordTraffic(cluster) as records:
+    with (
+        AdminTraffic(cluster, waits_for_a_broker=True) as changes,
+        RecordTraffic(cluster) as records,
+    ):
         for _ in range(3):
             cluster.kill()
             cluster.start()
