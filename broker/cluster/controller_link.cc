@@ -85,6 +85,7 @@ void ControllerLink::Register() {
         // If this process registers again, it has lost nothing in between.
         broker_.clean_shutdown = true;
         cluster_id_ = response->cluster_id();
+        quorum_.ExpectCluster(cluster_id_);
         ready_ = false;
         lock.unlock();
         duplicate_since_ = kNever;

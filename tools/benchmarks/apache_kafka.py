@@ -46,7 +46,15 @@ class KafkaCluster(Cluster):
         return wait_for("Kafka to elect a leader", self._quorum)[0]
 
     def await_voters(self) -> None:
+        # The leader's account of a voter that was just killed can still look current.
+        wait_for("Kafka's voters to answer", self._ask_every_voter, ignoring=(OSError,))
         wait_for("Kafka's voters to catch up", lambda: (found := self._quorum()) and found[1])
+
+    def _ask_every_voter(self) -> bool:
+        for node in self.controllers:
+            with wire.Connection(node.controller_address) as connection:
+                connection.exchange(wire.request(wire.Api.API_VERSIONS, 0, b""))
+        return True
 
     def _quorum(self) -> tuple[Node, bool] | None:
         """The leader, and whether every voter has all that is committed."""
