@@ -218,8 +218,9 @@ class Core {
   Index applied_;
 
   RoleState role_;
-  Instant campaign_at_;  // Or, while unjoined, when to probe.
-  Duration patience_{};  // Between attempts. It doubles until there is a leader.
+  Instant campaign_at_;    // Or, while unjoined, when to probe.
+  Duration patience_{};    // Between attempts. It doubles until there is a leader.
+  Instant drafted_until_;  // A learner may campaign until then.
   ReadId last_read_;
   ReadBarrier confirmed_reads_;
   std::optional<Change> change_;

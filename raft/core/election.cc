@@ -42,7 +42,8 @@ void Core::OnDisconnected(const ReplicaId& peer) {
 
 bool Core::MayCampaign() const {
   // Until its removal commits, a node may be the only one that can win (section 4.2.2).
-  return !retiring_ && (membership().IsVoter(self_) || log_.MembershipAt(commit_).IsVoter(self_));
+  return !retiring_ && (membership().IsVoter(self_) || log_.MembershipAt(commit_).IsVoter(self_) ||
+                        now_ < drafted_until_);
 }
 
 bool Core::TrustsLeaderOtherThan(const ReplicaId& candidate) const {
@@ -122,6 +123,15 @@ void Core::AnswerPoll(const Message& message, const VoteRequest& request) {
   const bool granted = message.term >= hard_state_.term && request.last >= log_.last() &&
                        !TrustsLeaderOtherThan(message.from);
   Reply(message.from, VoteReply{.poll = request.poll, .granted = granted});
+
+  // The sender holds a promotion of this learner that was never committed, so it needs a vote that
+  // it will never get. The way out is to win under the older membership, and then hand over.
+  const Member* listed = membership().Find(self_.node);
+  if (listed != nullptr && listed->id == self_ && !listed->voter && request.last < log_.last() &&
+      !TrustsLeaderOtherThan(message.from) && now_ >= drafted_until_) {
+    drafted_until_ = now_ + timeouts().election;
+    CampaignSoon();
+  }
 
   auto* candidate = std::get_if<Candidate>(&role_);
   if (candidate == nullptr) {

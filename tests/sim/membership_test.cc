@@ -43,6 +43,46 @@ TEST(Membership, NewNodeReplaysMembershipsThatOmitItAndVotesOnlyOnceCaughtUp) {
   EXPECT_EQ(cluster.Applied(cluster[4]), commands);
 }
 
+TEST(Membership, LearnerWithTheNewestLogEndsTheDeadlockOfAnUncommittedPromotion) {
+  Story cluster({.spares = 1});
+  SimNode& leader = cluster.AwaitLeader();
+  SimNode& misled = *cluster.Others(leader)[0];
+  SimNode& learner = cluster[4];
+  const auto send_entries_only_to = [&](const SimNode& node) {
+    cluster.network().SetFilter([id = node.id()](const Message& message) {
+      return message.to.node == id || CarriesNoEntries(message);
+    });
+  };
+
+  // The promotion reaches one follower, and not even the leader's own disk.
+  cluster.Change(leader, Add(4));
+  cluster.AwaitThat([&] {
+    return leader.status().members.size() == 4 &&
+           leader.status().commit_index == leader.status().last_index &&
+           learner.status().last_index == leader.status().last_index;
+  });
+  leader.HoldWrites(true);
+  send_entries_only_to(misled);
+  cluster.AwaitThat([&] { return CountVoters(misled) == 4; });
+  cluster.network().Isolate(misled.id());
+  leader.Crash();
+  leader.HoldWrites(false);
+  leader.Start();
+  ASSERT_EQ(CountVoters(leader), 3);
+
+  // Elected again, the leader gives its first entry to the learner alone, and is lost for good.
+  send_entries_only_to(learner);
+  cluster.AwaitThat([&] { return learner.core().log().last() > misled.core().log().last(); });
+  leader.Wipe();
+  cluster.network().Heal();
+
+  cluster.AwaitThat([&] {
+    return misled.status().role == Role::kLeader ||
+           cluster.Others(leader)[1]->status().role == Role::kLeader;
+  });
+  cluster.AwaitThat([&] { return learner.status().role == Role::kLearner; });
+}
+
 TEST(Membership, FinishedChangesCanBeRepeated) {
   Story cluster({.spares = 1});
   SimNode& leader = cluster.AwaitLeader();
