@@ -43,7 +43,9 @@ TEST_F(CommitLoopTest, CommandsBuildOnEachOtherAndShareOneEntry) {
 TEST_F(CommitLoopTest, ARefusalThatRestsOnAnUncommittedChangeIsNeverGiven) {
   const Ticket first = Submit(CreateTopic, "name: 't'");
   Turn();
-  const Ticket second = Submit(CreateTopic, "name: 't'");
+  // Enough of them to be run while the first is in flight.
+  Ticket second;
+  for (int i = 0; i < 200; ++i) second = Submit(CreateTopic, "name: 't'");
   Turn();
   ConfirmReads();
   Turn();

@@ -16,6 +16,7 @@
 namespace kelek::controller {
 namespace {
 
+constexpr size_t kTasksWorthPipelining = 128;
 constexpr size_t kMaxTasksPerTurn = 1024;
 constexpr int64_t kMaxTurnMs = 20;      // Raft sends no heartbeat during a turn.
 constexpr uint64_t kPartsInFlight = 2;  // All that a fence may have to wait behind.
@@ -74,15 +75,22 @@ Instant Tenure::Advance(Instant now, raft::Proposer& proposer) {
   voters_.clear();
   for (const raft::Peer& voter : leadership_.voters) voters_.push_back(voter.id);
   DoDuties();
-  RunQueuedTasks();
+  if (TasksAreDue()) RunQueuedTasks();
   ProposeBatch(proposer);
   ProposeNextPart(proposer);
   return HasWork() ? now : std::min(next_turn, leases_.next_review());
 }
 
 bool Tenure::HasWork() const {
-  if (!transaction_) return sweep_.running() || !queue_.empty();
+  if (!transaction_) return sweep_.running() || TasksAreDue();
   return last_part_.value < replica_.state().image.offset + kPartsInFlight;
+}
+
+// A few tasks wait for the entry in flight and then share one, which saves every voter a sync. That
+// is no linger: a lone task never waits, and a full batch is pipelined.
+bool Tenure::TasksAreDue() const {
+  return !queue_.empty() &&
+         (in_flight_.empty() || queue_.size() >= kTasksWorthPipelining || sweep_.running());
 }
 
 void Tenure::DoDuties() {

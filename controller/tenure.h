@@ -20,7 +20,7 @@
 namespace kelek::controller {
 
 // One spell as the active controller. It runs commands against the pending state, which is the
-// committed one plus all that is in flight, so none waits for the one before it to commit. Nothing
+// committed one plus all that is in flight, so they build on each other before any commits. Nothing
 // here is replicated: when leadership ends, the tenure is dropped and that is the whole rollback.
 class Tenure {
  public:
@@ -64,6 +64,7 @@ class Tenure {
   void ProposeBatch(raft::Proposer& proposer);
   void ProposeNextPart(raft::Proposer& proposer);
   bool HasWork() const;
+  bool TasksAreDue() const;
 
   Context NewContext(std::string_view principal);
   v1::Change NewChange(const Task& task, Records records) const;
