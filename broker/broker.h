@@ -35,7 +35,9 @@ struct Options {
   int network_threads = 0;  // 0 is one for each core.
   int io_threads = 4;       // For recovery, cold reads and large decompressions.
   int socket_listen_backlog_size = 4096;
-  int socket_send_buffer_bytes = -1;  // -1 lets the kernel tune it.
+  // -1 lets the kernel tune these. It would queue megabytes of a fetch, and sending those from its
+  // timers is slower than our refilling a smaller buffer.
+  int socket_send_buffer_bytes = 400 << 10;
   int socket_receive_buffer_bytes = -1;
   int32_t socket_request_max_bytes = 100 << 20;
   // For all requests that are being received. It is raised to hold two of the largest.
