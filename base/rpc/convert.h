@@ -13,11 +13,12 @@
 // Between our types and gRPC's.
 namespace kelek::rpc {
 
+// gRPC calls this when it drops its last reference.
+inline void FreeSentBytes(void* bytes) { delete static_cast<std::string*>(bytes); }
+
 inline grpc::ByteBuffer ToBuffer(std::string bytes) {
   auto* owned = new std::string(std::move(bytes));
-  const grpc::Slice slice(
-      owned->data(), owned->size(), [](void* text) { delete static_cast<std::string*>(text); },
-      owned);
+  const grpc::Slice slice(owned->data(), owned->size(), FreeSentBytes, owned);
   return {&slice, 1};
 }
 

@@ -13,6 +13,14 @@
 #include "base/rpc/reactor.h"
 #include "base/rpc/server.h"
 
+// gRPC's headers are instrumented and its library is not, so ThreadSanitizer sees their accesses
+// without the locks between them. No code of ours is called from within those headers.
+#if __has_feature(thread_sanitizer)
+extern "C" const char* __tsan_default_suppressions() {
+  return "race:/usr/include/grpcpp/\nrace:FreeSentBytes\n";
+}
+#endif
+
 namespace kelek::rpc {
 namespace {
 

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <grpcpp/completion_queue.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -24,10 +25,27 @@ class Operation {
   virtual void Abort() = 0;
 };
 
-using Completion = std::move_only_function<void(bool ok)>;
+// A gRPC tag. The queue already orders its making before its running; the flag says so again where
+// ThreadSanitizer, which cannot see into gRPC, can tell.
+class Completion {
+ public:
+  explicit Completion(std::move_only_function<void(bool ok)> action) : action_(std::move(action)) {
+    made_.store(true, std::memory_order_release);
+  }
 
-// A gRPC tag that runs `completion` on the reactor's thread.
-inline Completion* Then(Completion completion) { return new Completion(std::move(completion)); }
+  void Run(bool ok) {
+    if (made_.load(std::memory_order_acquire)) action_(ok);
+  }
+
+ private:
+  std::move_only_function<void(bool ok)> action_;
+  std::atomic<bool> made_;
+};
+
+// A tag that runs `action` on the reactor's thread.
+inline Completion* Then(std::move_only_function<void(bool ok)> action) {
+  return new Completion(std::move(action));
+}
 
 // The thread behind an Endpoint. It tracks live operations, because gRPC crashes if one starts on
 // a queue that has been shut down.
@@ -77,7 +95,7 @@ class Reactor {
     void* tag = nullptr;
     for (bool ok = false; queue_->Next(&tag, &ok);) {
       const std::unique_ptr<Completion> completion(static_cast<Completion*>(tag));
-      (*completion)(ok);
+      completion->Run(ok);
     }
   }
 
