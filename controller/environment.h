@@ -2,7 +2,6 @@
 #define KELEK_CONTROLLER_ENVIRONMENT_H_
 
 #include <cstdint>
-#include <string>
 
 #include "base/clock.h"
 #include "base/uuid.h"

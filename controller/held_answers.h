@@ -2,7 +2,6 @@
 #define KELEK_CONTROLLER_HELD_ANSWERS_H_
 
 #include <deque>
-#include <optional>
 #include <vector>
 
 #include "base/clock.h"

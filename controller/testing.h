@@ -1,7 +1,6 @@
 #ifndef KELEK_CONTROLLER_TESTING_H_
 #define KELEK_CONTROLLER_TESTING_H_
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>

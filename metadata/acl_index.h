@@ -6,7 +6,6 @@
 #include <map>
 #include <span>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/cow.h"

@@ -3,7 +3,6 @@
 #include <absl/container/inlined_vector.h>
 #include <arpa/inet.h>
 
-#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <optional>

@@ -1,6 +1,5 @@
 #include "metadata/records.h"
 
-#include <algorithm>
 #include <string>
 
 namespace kelek::metadata {

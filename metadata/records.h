@@ -2,7 +2,6 @@
 #define KELEK_METADATA_RECORDS_H_
 
 #include <string_view>
-#include <vector>
 
 #include "base/result.h"
 #include "metadata/image.h"

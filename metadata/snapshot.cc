@@ -1,6 +1,5 @@
 #include "metadata/snapshot.h"
 
-#include <algorithm>
 #include <set>
 
 #include "base/endian.h"

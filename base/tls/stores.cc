@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <utility>
 
 #include "base/file.h"
 #include "base/tls/openssl.h"

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "broker/log/log.h"
-#include "broker/log/records.h"
 #include "broker/log/recovery.h"
 #include "broker/log/scanner.h"
 

@@ -1,7 +1,6 @@
 #include "broker/migration/source.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
 #include "proto/kafka/api_versions.h"

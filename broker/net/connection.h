@@ -9,7 +9,6 @@
 #include <list>
 #include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "base/worker_pool.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <iterator>
-#include <tuple>
 #include <utility>
 
 #include "base/file.h"

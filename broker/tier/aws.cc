@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <initializer_list>
-#include <utility>
 
 #include "base/file.h"
 #include "base/properties.h"

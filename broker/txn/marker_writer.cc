@@ -1,6 +1,5 @@
 #include "broker/txn/marker_writer.h"
 
-#include <memory>
 #include <utility>
 
 #include "base/worker_pool.h"

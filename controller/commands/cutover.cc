@@ -6,8 +6,6 @@
 #include <array>
 #include <limits>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "base/host_port.h"
 #include "base/text.h"

@@ -1,8 +1,6 @@
 #include "controller/commands/tiering.h"
 
 #include <algorithm>
-#include <optional>
-#include <utility>
 
 #include "controller/commands/brokers.h"
 #include "controller/commands/features.h"

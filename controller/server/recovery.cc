@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <limits>
-#include <vector>
 
 #include "base/file.h"
 #include "controller/replica.h"

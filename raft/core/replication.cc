@@ -1,6 +1,5 @@
 // Leading: proposing, sending the log and deciding what is committed.
 
-#include <fmt/core.h>
 #include <glog/logging.h>
 
 #include <algorithm>

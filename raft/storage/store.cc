@@ -1,7 +1,5 @@
 #include "raft/storage/store.h"
 
-#include <glog/logging.h>
-
 #include <algorithm>
 #include <limits>
 #include <utility>

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
 #include "metadata/features.h"
 #include "proto/admin.pb.h"
 #include "tools/cli/admin.h"

@@ -7,7 +7,6 @@
 #include "metadata/records.h"
 #include "raft/offline.h"
 #include "tools/cli/flags.h"
-#include "tools/cli/output.h"
 #include "tools/cli/reports.pb.h"
 #include "tools/node/config.h"
 

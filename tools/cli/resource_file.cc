@@ -8,7 +8,6 @@
 #include <initializer_list>
 #include <map>
 #include <set>
-#include <span>
 #include <utility>
 
 #include "base/rpc/types.h"

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <string>
-
 #include "base/text.h"
 #include "proto/admin.pb.h"
 #include "tools/cli/admin.h"

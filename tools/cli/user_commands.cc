@@ -1,7 +1,5 @@
 #include "tools/cli/user_commands.h"
 
-#include <fmt/format.h>
-
 #include <cstdlib>
 
 #include "base/file.h"

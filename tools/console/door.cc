@@ -3,7 +3,6 @@
 #include <glog/logging.h>
 
 #include <string>
-#include <string_view>
 
 #include "base/clock.h"
 #include "base/text.h"

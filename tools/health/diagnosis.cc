@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/text.h"
 #include "metadata/features.h"
 #include "metadata/tally.h"
 #include "tools/balance/stop_risk.h"

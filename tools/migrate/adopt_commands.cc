@@ -4,7 +4,6 @@
 #include <gflags/gflags.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <mutex>
 #include <span>

@@ -7,7 +7,6 @@
 #include <span>
 #include <utility>
 
-#include "base/text.h"
 #include "metadata/configs.h"
 #include "metadata/records.h"
 #include "proto/kafka/describe_acls.h"

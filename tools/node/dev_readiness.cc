@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "base/host_port.h"
 #include "base/socket.h"
 #include "broker/auth/peer_login.h"
 #include "broker/net/peer_connection.h"

@@ -8,7 +8,6 @@
 #include "broker/api/admin/forwarding.h"
 #include "broker/api/admin/handlers.h"
 #include "broker/api/registry.h"
-#include "broker/cluster/view.h"
 #include "proto/admin.pb.h"
 #include "proto/kafka/incremental_alter_configs.h"
 #include "proto/kafka/topic_name.h"

@@ -7,7 +7,6 @@
 #include "broker/api/admin/forwarding.h"
 #include "broker/api/admin/handlers.h"
 #include "broker/api/registry.h"
-#include "broker/cluster/view.h"
 #include "proto/admin.pb.h"
 
 namespace kelek::broker {

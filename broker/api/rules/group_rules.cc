@@ -1,10 +1,7 @@
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <string>
 #include <type_traits>
-#include <utility>
-#include <vector>
 
 #include "broker/api/rules/screening.h"
 #include "proto/kafka/consumer_group_describe.h"

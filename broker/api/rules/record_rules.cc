@@ -1,8 +1,4 @@
-#include <algorithm>
-#include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "broker/api/rules/screening.h"
 #include "proto/kafka/delete_records.h"

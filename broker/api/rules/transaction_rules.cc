@@ -2,8 +2,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "broker/api/rules/screening.h"
 #include "proto/kafka/add_offsets_to_txn.h"

@@ -1,6 +1,5 @@
 #include "proto/kafka/add_offsets_to_txn.h"
 
-#include <memory>
 #include <utility>
 #include <vector>
 

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "broker/api/respond_when_filled.h"
 #include "broker/api/txn/handlers.h"

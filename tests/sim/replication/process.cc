@@ -1,6 +1,5 @@
 #include "tests/sim/replication/process.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "controller/commands/brokers.h"
