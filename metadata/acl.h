@@ -16,19 +16,29 @@ enum Permission : int;
 namespace kelek::metadata {
 
 inline constexpr std::string_view kEveryUser = "User:*";
+inline constexpr std::string_view kAnything = "*";  // As a literal name, or as a host.
 
 // The order of the fields is the index: all rules of one literal name or one prefix are adjacent.
-struct Acl {
+template <typename Text>
+struct BasicAcl {
   v1::ResourceType resource_type{};
   v1::PatternType pattern_type{};
-  std::string resource_name;
-  std::string principal;
-  std::string host;
+  Text resource_name;
+  Text principal;
+  Text host;
   v1::Operation operation{};
   v1::Permission permission{};
 
-  auto operator<=>(const Acl&) const = default;
+  auto operator<=>(const BasicAcl&) const = default;
 };
+
+using Acl = BasicAcl<std::string>;
+using AclView = BasicAcl<std::string_view>;
+
+inline AclView ViewOf(const Acl& acl) {
+  return {acl.resource_type, acl.pattern_type, acl.resource_name, acl.principal,
+          acl.host,          acl.operation,    acl.permission};
+}
 
 }  // namespace kelek::metadata
 

@@ -1,65 +1,43 @@
 #ifndef KELEK_METADATA_ACL_INDEX_H_
 #define KELEK_METADATA_ACL_INDEX_H_
 
-#include <array>
-#include <cstdint>
-#include <map>
-#include <span>
+#include <absl/functional/function_ref.h>
+
 #include <string_view>
-#include <vector>
 
 #include "base/cow.h"
 #include "metadata/acl.h"
 
 namespace kelek::metadata {
 
-// Finds the ACLs of one pattern and principal in constant time. Copies share what neither has
-// changed, as the rest of an image does.
+// Finds the ACLs that concern a resource and a principal, in a time that does not grow with the
+// number of others. Copies share what neither has changed, as the rest of an image does.
 class AclIndex {
  public:
-  struct Entry {
-    uint64_t hash = 0;
-    Cow<Acl> acl;
-  };
-
-  // How many ACLs have a pattern of one kind and length.
-  struct Shape {
-    v1::ResourceType resource_type{};
-    v1::PatternType pattern_type{};
-    size_t length = 0;
-
-    auto operator<=>(const Shape&) const = default;
-  };
-  struct Census {
-    int32_t acls = 0;
-    int32_t for_every_user = 0;
-  };
-  using Shapes = std::map<Shape, Census>;
-
-  static uint64_t HashOf(std::string_view text);
-  static uint64_t Combine(uint64_t name_hash, uint64_t principal_hash) {
-    return name_hash * 31 + principal_hash;
-  }
+  AclIndex();
+  AclIndex(const AclIndex&);
+  AclIndex& operator=(const AclIndex&);
+  ~AclIndex();
 
   // The first takes an ACL that is absent, and the second one that is present.
   void Add(const Acl& acl);
   void Remove(const Acl& acl);
 
-  // Holds every ACL whose name and principal have this combined hash, and a few others.
-  std::span<const Entry> Bucket(uint64_t hash) const;
-  const Shapes& shapes() const { return *shapes_; }
+  // Visits each ACL that covers the resource and is for the principal or for every user, until
+  // `visit` returns true. Their text lasts as long as this copy is unchanged.
+  void Find(v1::ResourceType type, std::string_view name, std::string_view principal,
+            absl::FunctionRef<bool(const AclView&)> visit) const;
+  // Whether `holds` is true of a pattern that covers the resource. It is asked about all that have
+  // an ACL, and about a few others.
+  bool AnyPattern(v1::ResourceType type, std::string_view name,
+                  absl::FunctionRef<bool(v1::PatternType, std::string_view)> holds) const;
 
  private:
-  static constexpr size_t kFanOut = 64;
-  using Leaf = std::array<Cow<std::vector<Entry>>, kFanOut>;
-  using Branch = std::array<Cow<Leaf>, kFanOut>;
-  using Root = std::array<Cow<Branch>, kFanOut>;
+  struct Trie;
+  struct Shapes;
 
-  std::vector<Entry>& EditBucket(uint64_t hash);
-  void Count(const Acl& acl, int32_t change);
-
-  Cow<Root> root_;
-  Cow<Shapes> shapes_{{}};
+  Cow<Trie> trie_;
+  Cow<Shapes> shapes_;
 };
 
 }  // namespace kelek::metadata

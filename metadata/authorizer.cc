@@ -1,12 +1,10 @@
 #include "metadata/authorizer.h"
 
-#include <absl/container/inlined_vector.h>
 #include <arpa/inet.h>
 
 #include <array>
 #include <initializer_list>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "proto/records.pb.h"
@@ -15,11 +13,6 @@ namespace kelek::metadata {
 namespace {
 
 using enum Ruling::Ground;
-using v1::PATTERN_TYPE_LITERAL;
-using v1::PATTERN_TYPE_PREFIXED;
-
-constexpr std::string_view kAnything = "*";
-constexpr size_t kUsualProbes = 32;
 
 constexpr int32_t Bits(std::initializer_list<v1::Operation> operations) {
   int32_t bits = 0;
@@ -34,7 +27,7 @@ int32_t OperationsOf(v1::ResourceType type) {
 }
 
 // Only an allowance implies anything.
-bool Covers(const Acl& acl, v1::Operation asked) {
+bool Covers(const AclView& acl, v1::Operation asked) {
   if (acl.operation == asked || acl.operation == v1::OPERATION_ALL) return true;
   if (acl.permission != v1::PERMISSION_ALLOW) return false;
   if (asked == v1::OPERATION_DESCRIBE_CONFIGS) return acl.operation == v1::OPERATION_ALTER_CONFIGS;
@@ -43,36 +36,18 @@ bool Covers(const Acl& acl, v1::Operation asked) {
   return asked == v1::OPERATION_DESCRIBE && (kImplyDescribe >> acl.operation & 1) != 0;
 }
 
-std::optional<std::array<char, sizeof(in6_addr)>> ParseIpv6(const std::string& text) {
+std::optional<std::array<char, sizeof(in6_addr)>> ParseIpv6(std::string_view text) {
   std::array<char, sizeof(in6_addr)> address{};
-  if (inet_pton(AF_INET6, text.c_str(), address.data()) != 1) return std::nullopt;
+  if (inet_pton(AF_INET6, std::string(text).c_str(), address.data()) != 1) return std::nullopt;
   return address;
 }
 
 // Java writes ::1 as 0:0:0:0:0:0:0:1, and a denial must not be missed for its spelling.
-bool IsHost(const std::string& pattern, std::string_view host) {
+bool IsHost(std::string_view pattern, std::string_view host) {
   if (pattern == kAnything || pattern == host) return true;
   if (!pattern.contains(':') || !host.contains(':')) return false;
   const auto address = ParseIpv6(pattern);
-  return address && address == ParseIpv6(std::string(host));
-}
-
-// Calls `visit(pattern type, pattern, census)` for each pattern that covers `name` and may have
-// ACLs, until it returns true.
-template <typename Visit>
-bool AnyPattern(const AclIndex::Shapes& shapes, v1::ResourceType type, std::string_view name,
-                Visit visit) {
-  for (const std::string_view literal : {name, kAnything}) {
-    const auto shape = shapes.find({type, PATTERN_TYPE_LITERAL, literal.size()});
-    if (shape != shapes.end() && visit(PATTERN_TYPE_LITERAL, literal, shape->second)) return true;
-  }
-  const AclIndex::Shape longest = {type, PATTERN_TYPE_PREFIXED, name.size()};
-  for (auto shape = shapes.lower_bound({type, PATTERN_TYPE_PREFIXED, 0});
-       shape != shapes.end() && shape->first <= longest; ++shape) {
-    if (visit(PATTERN_TYPE_PREFIXED, name.substr(0, shape->first.length), shape->second))
-      return true;
-  }
-  return false;
+  return address && address == ParseIpv6(host);
 }
 
 }  // namespace
@@ -97,7 +72,7 @@ Authorizer::Authorizer(const AccessPolicy& policy, const Image& image, std::stri
       host_(host),
       is_unrestricted_(!policy.enabled || policy.super_users.contains(principal)) {}
 
-bool Authorizer::AppliesTo(const Acl& acl, v1::Operation operation) const {
+bool Authorizer::AppliesTo(const AclView& acl, v1::Operation operation) const {
   return (acl.principal == principal_ || acl.principal == kEveryUser) && Covers(acl, operation) &&
          IsHost(acl.host, host_);
 }
@@ -106,54 +81,21 @@ Ruling Authorizer::Decide(v1::Operation operation, v1::ResourceType type,
                           std::string_view name) const {
   if (is_unrestricted_) return {true, policy_.enabled ? kSuperUser : kNoAuthorizer};
 
-  struct Probe {
-    v1::PatternType pattern_type;
-    std::string_view pattern;
-    uint64_t hash;
-    std::span<const AclIndex::Entry> bucket{};
-  };
-  const AclIndex& index = image_.acl_index;
-  const uint64_t principal_hash = AclIndex::HashOf(principal_);
-  absl::InlinedVector<Probe, kUsualProbes> probes;
-  AnyPattern(
-      index.shapes(), type, name,
-      [&](v1::PatternType pattern_type, std::string_view pattern, AclIndex::Census census) {
-        const uint64_t name_hash = AclIndex::HashOf(pattern);
-        probes.push_back({pattern_type, pattern, AclIndex::Combine(name_hash, principal_hash)});
-        if (census.for_every_user > 0) {
-          probes.push_back(
-              {pattern_type, pattern, AclIndex::Combine(name_hash, AclIndex::HashOf(kEveryUser))});
-        }
-        return false;
-      });
-  // Waiting for memory is most of the cost, so all the buckets are asked for before any is read.
-  for (Probe& probe : probes) {
-    probe.bucket = index.Bucket(probe.hash);
-    __builtin_prefetch(probe.bucket.data());
-  }
-
-  const Acl* allowance = nullptr;
-  for (const auto& [pattern_type, pattern, hash, bucket] : probes) {
-    for (const auto& [its_hash, acl] : bucket) {
-      if (its_hash != hash) continue;
-      __builtin_prefetch(acl->resource_name.data());
-      if (!AppliesTo(*acl, operation) || acl->resource_type != type ||
-          acl->pattern_type != pattern_type || acl->resource_name != pattern) {
-        continue;
-      }
-      if (acl->permission == v1::PERMISSION_DENY) return {false, kRule, acl.get()};
-      if (allowance == nullptr) allowance = acl.get();
-    }
-  }
-  if (allowance != nullptr) return {true, kRule, allowance};
+  std::optional<AclView> rule;
+  image_.acl_index.Find(type, name, principal_, [&](const AclView& acl) {
+    if (!AppliesTo(acl, operation)) return false;
+    const bool denies = acl.permission == v1::PERMISSION_DENY;
+    if (denies || !rule) rule = acl;
+    return denies;
+  });
+  if (rule) return {rule->permission != v1::PERMISSION_DENY, kRule, rule};
   if (policy_.allow_if_no_acl && !HasAnyAcl(type, name)) return {true, kResourceHasNoAcl};
   return {false, kNoRuleMatches};
 }
 
 bool Authorizer::HasAnyAcl(v1::ResourceType type, std::string_view name) const {
-  return AnyPattern(
-      image_.acl_index.shapes(), type, name,
-      [&](v1::PatternType pattern_type, std::string_view pattern, AclIndex::Census) {
+  return image_.acl_index.AnyPattern(
+      type, name, [&](v1::PatternType pattern_type, std::string_view pattern) {
         const auto first = image_.acls.LowerBound(Acl{.resource_type = type,
                                                       .pattern_type = pattern_type,
                                                       .resource_name = std::string(pattern)});
@@ -173,8 +115,8 @@ bool Authorizer::AllowsOnSome(v1::Operation operation, v1::ResourceType type) co
   for (auto each = image_.acls.LowerBound(Acl{.resource_type = type});
        !each.done() && each.key().resource_type == type; ++each) {
     const Acl& acl = each.key();
-    if (acl.permission != v1::PERMISSION_ALLOW || !AppliesTo(acl, operation)) continue;
-    const bool is_prefix = acl.pattern_type == PATTERN_TYPE_PREFIXED;
+    if (acl.permission != v1::PERMISSION_ALLOW || !AppliesTo(ViewOf(acl), operation)) continue;
+    const bool is_prefix = acl.pattern_type == v1::PATTERN_TYPE_PREFIXED;
     if (Allows(operation, type, is_prefix ? acl.resource_name + unnamed : acl.resource_name))
       return true;
   }

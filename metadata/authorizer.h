@@ -2,6 +2,7 @@
 #define KELEK_METADATA_AUTHORIZER_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "metadata/access_policy.h"
@@ -27,7 +28,7 @@ struct Ruling {
 
   bool allowed = false;
   Ground ground = Ground::kNoRuleMatches;
-  const Acl* rule = nullptr;  // For kRule. It lasts as long as the image.
+  std::optional<AclView> rule{};  // For kRule. Its text lasts as long as the image.
 };
 
 // What one client may do, by Kafka's rules. A pure view: its arguments outlive it.
@@ -51,7 +52,7 @@ class Authorizer {
   bool is_unrestricted() const { return is_unrestricted_; }
 
  private:
-  bool AppliesTo(const Acl& acl, v1::Operation operation) const;
+  bool AppliesTo(const AclView& acl, v1::Operation operation) const;
   bool HasAnyAcl(v1::ResourceType type, std::string_view name) const;
 
   const AccessPolicy& policy_;

@@ -127,7 +127,7 @@ TEST(Authorizer, OnlySuperUsersPassADenialAndTheRulingNamesIt) {
   };
   EXPECT_TRUE(decide("::2").allowed);
   EXPECT_FALSE(decide("::1").allowed);
-  EXPECT_EQ(*decide("::1").rule, denial);
+  EXPECT_EQ(*decide("::1").rule, ViewOf(denial));
   policy.super_users = {"User:a"};
   EXPECT_EQ(decide("::1").ground, Ruling::Ground::kSuperUser);
 }
@@ -145,6 +145,27 @@ TEST(Authorizer, SomeResourceIsAllowedUnlessDenialsCoverEveryAllowance) {
   EXPECT_TRUE(may_write());
   Put(image, OnTopic(PATTERN_TYPE_PREFIXED, "t", OPERATION_ALL, PERMISSION_DENY));
   EXPECT_FALSE(may_write());
+}
+
+// So many that they share buckets, and some too long to fit in one.
+TEST(Authorizer, FindsEachOfManyAclsAndNoneThatWasRemoved) {
+  constexpr int kCount = 40'000;
+  const auto name = [](int i) { return std::string(i % 100, 't') + std::to_string(i); };
+  const AccessPolicy policy = {.enabled = true};
+  Image image;
+  for (int i = 0; i < kCount; ++i)
+    Put(image, OnTopic(PATTERN_TYPE_LITERAL, name(i), OPERATION_READ));
+  const Image full = image;
+  for (int i = 0; i < kCount; i += 2)
+    Drop(image, OnTopic(PATTERN_TYPE_LITERAL, name(i), OPERATION_READ));
+  const auto allows = [&](const Image& in, int i) {
+    return Authorizer(policy, in, "User:a", "10.0.0.1")
+        .Allows(OPERATION_READ, RESOURCE_TYPE_TOPIC, name(i));
+  };
+  for (int i = 0; i < kCount; ++i) {
+    ASSERT_TRUE(allows(full, i)) << i;
+    ASSERT_EQ(allows(image, i), i % 2 == 1) << i;
+  }
 }
 
 }  // namespace

@@ -59,13 +59,15 @@ Broker FromProto(const v1::Broker& broker) {
           .restart = static_cast<Restart>(broker.restart())};
 }
 
-v1::Acl ToProto(const Acl& acl) {
+v1::Acl ToProto(const Acl& acl) { return ToProto(ViewOf(acl)); }
+
+v1::Acl ToProto(const AclView& acl) {
   v1::Acl proto;
   proto.set_resource_type(acl.resource_type);
   proto.set_pattern_type(acl.pattern_type);
-  proto.set_resource_name(acl.resource_name);
-  proto.set_principal(acl.principal);
-  proto.set_host(acl.host);
+  proto.set_resource_name(std::string(acl.resource_name));
+  proto.set_principal(std::string(acl.principal));
+  proto.set_host(std::string(acl.host));
   proto.set_operation(acl.operation);
   proto.set_permission(acl.permission);
   return proto;

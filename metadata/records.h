@@ -13,6 +13,7 @@ namespace kelek::metadata {
 v1::VersionRange ToProto(VersionRange range);
 v1::Broker ToProto(const Broker& broker);
 v1::Acl ToProto(const Acl& acl);
+v1::Acl ToProto(const AclView& acl);
 v1::Token ToProto(const Token& token);
 v1::ScramCredential ToProto(const ScramCredential& credential);
 v1::QuotaEntity ToProto(const QuotaEntity& entity);

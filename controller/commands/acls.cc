@@ -142,7 +142,7 @@ OrRefusal<v1::ExplainAclResponse> ExplainAcl(const Context& context,
   v1::ExplainAclResponse response;
   response.set_allowed(ruling.allowed);
   response.set_ground(static_cast<v1::ExplainAclResponse::Ground>(ruling.ground));
-  if (ruling.rule != nullptr) *response.mutable_rule() = metadata::ToProto(*ruling.rule);
+  if (ruling.rule) *response.mutable_rule() = metadata::ToProto(*ruling.rule);
   return response;
 }
 
