@@ -206,9 +206,9 @@ bool PartitionDraft::ElectPreferred() {
   return true;
 }
 
-void PartitionDraft::ElectRecovered(BrokerId id) {
-  leader_ = id;
-  SetIsr(BrokerList{id}, MinIsr());
+void PartitionDraft::ElectRecovered(std::span<const BrokerId> isr) {
+  leader_ = isr.front();
+  SetIsr(isr, MinIsr());
 }
 
 void PartitionDraft::ElectUnclean(BrokerId id) {

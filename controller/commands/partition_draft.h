@@ -43,8 +43,9 @@ class PartitionDraft {
   void MarkOffline(BrokerId id);
   // False unless the first replica is in sync.
   bool ElectPreferred();
-  // For a partition without a leader: `id` is known to hold all that is committed.
-  void ElectRecovered(BrokerId id);
+  // For a partition without a leader: these are known to hold all that is committed. The first
+  // leads.
+  void ElectRecovered(std::span<const BrokerId> isr);
   // For a partition without a leader: whatever `id` lacks is lost.
   void ElectUnclean(BrokerId id);
   // The live replica that is likeliest to hold the most, or kNoLeader.
@@ -94,12 +95,11 @@ class PartitionDrafts {
   OrRefusal<PartitionDraft*> ByName(std::string_view topic, int32_t index);
   // `topic_id` is 16 bytes.
   OrRefusal<PartitionDraft*> ById(std::string_view topic_id, int32_t index);
+  OrRefusal<PartitionDraft*> Of(const metadata::Topic& topic, int32_t index);
   // Of those that changed.
   Records ToRecords() const;
 
  private:
-  OrRefusal<PartitionDraft*> Of(const metadata::Topic& topic, int32_t index);
-
   const Context& context_;
   std::map<std::pair<Uuid, int32_t>, PartitionDraft> drafts_;
 };

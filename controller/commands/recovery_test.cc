@@ -87,6 +87,21 @@ TEST_F(Recovery, AReplicaWithoutASeatWinsOnlyIfItsLogContinuesTheBest) {
   }
 }
 
+TEST_F(Recovery, AllThatKeptTheirDirectoryAreInSyncAtOnceIfNothingWasEverWritten) {
+  LosePower();
+  const Image before = image;
+  for (const auto& [third, outcome] :
+       {std::pair("last_epoch: -1", "leader 1 epoch 2 replicas 1,2,3 isr 1,2,3"),
+        {"state: LOST", "leader 1 epoch 2 replicas 1,2,3 isr 1,2"},
+        {"last_epoch: 0 end_offset: 1", "leader 3 epoch 2 replicas 1,2,3 isr 3 last_known 1,2"}}) {
+    image = before;
+    Report(1, "last_epoch: -1");
+    Report(2, "last_epoch: -1");
+    Report(3, third);
+    EXPECT_EQ(State(), outcome);
+  }
+}
+
 TEST_F(Recovery, ALogThatRetentionHasEmptiedStillCountsByItsEnd) {
   LosePower();
   Fence({3});

@@ -29,63 +29,91 @@ const ReportedLog* FurthestOf(std::span<const ReportedLog> logs, auto may_win) {
   return best;
 }
 
-// The leader that loses nothing which can still be had; kNoLeader while that is not known.
+// The leader that loses nothing which can still be had; null while that is not known.
 //
 // A replica without a seat may end in a later epoch and still lack committed records: it led for a
 // moment, and then its successor committed what an earlier leader had left. So it wins only if its
 // log continues the best of those with a seat. With no seats left, every replica has a say.
-BrokerId Recover(const Partition& partition, std::span<const ReportedLog> logs) {
+const ReportedLog* Recover(const Partition& partition, std::span<const ReportedLog> logs) {
   const auto seated = partition.last_known.empty() ? partition.replicas : partition.last_known;
   const auto has_seat = [&](const ReportedLog& log) { return Contains(seated, log.broker); };
-  if (std::ranges::count_if(logs, has_seat) < std::ssize(seated)) return kNoLeader;
+  if (std::ranges::count_if(logs, has_seat) < std::ssize(seated)) return nullptr;
   const ReportedLog* best = FurthestOf(logs, has_seat);
-  if (best == nullptr) return kNoLeader;
+  if (best == nullptr) return nullptr;
   const ReportedLog* longer = FurthestOf(logs, [best](const ReportedLog& log) {
     const bool same_epoch = log.last_epoch == best->last_epoch && log.last_epoch >= 0;
     return log.end_offset > best->end_offset && (same_epoch || best->end_offset == 0);
   });
-  return (longer != nullptr ? longer : best)->broker;
+  return longer != nullptr ? longer : best;
 }
 
-void ElectIfAllHaveReported(PartitionDraft& draft, std::span<const ReportedLog> logs) {
+// The leader of a log that was never written would at once propose the others. To take them in here
+// saves a second change of every idle partition.
+BrokerList FirstIsr(const ReportedLog& leader, std::span<const ReportedLog> logs, bool was_tiered) {
+  BrokerList isr = {leader.broker};
+  if (leader.end_offset > 0 || was_tiered) return isr;
+  for (const ReportedLog& log : logs) {
+    if (log.broker != leader.broker && !log.lost) isr.push_back(log.broker);
+  }
+  return isr;
+}
+
+void ElectIfAllHaveReported(const Context& context, Uuid topic_id, PartitionDraft& draft) {
   const Partition partition = draft.view();
+  if (!partition.awaits_reports()) return;
+  const ReportedLogs logs = context.reports->Current(context.image, topic_id, partition);
   const auto can_serve = [&](BrokerId id) { return draft.CanServe(id); };
   if (std::ssize(logs) < std::ranges::count_if(partition.replicas, can_serve)) return;
-  if (const BrokerId best = Recover(partition, logs); best != kNoLeader) {
-    draft.ElectRecovered(best);
+  if (const ReportedLog* best = Recover(partition, logs)) {
+    const metadata::RemoteLogId id = {topic_id, partition.index};
+    draft.ElectRecovered(FirstIsr(*best, logs, context.image.remote_logs.Find(id) != nullptr));
   } else if (draft.AllowsUncleanElection()) {
     const BrokerId furthest = Furthest(logs);
     draft.ElectUnclean(furthest != kNoLeader ? furthest : draft.BestGuess());
   }
+  if (draft.view().leader != kNoLeader) context.reports->Forget(topic_id, partition.index);
 }
 
 void Consider(const Context& context, const metadata::Broker& sender,
-              const v1::ReplicaReport& report, PartitionDraft& draft) {
-  const Partition partition = draft.view();
+              const v1::ReplicaReport& report, PartitionDrafts& drafts) {
+  const Image& image = context.image;
+  const metadata::Topic* topic =
+      image.FindTopic(Uuid::FromBytes(report.topic_id()).value_or(Uuid()));
+  if (topic == nullptr || !topic->partitions.contains(report.index())) return;
+  const Partition partition = topic->partitions[report.index()];
   if (!Contains(partition.replicas, sender.id)) return;
-  if (report.state() == v1::ReplicaReport::OFFLINE) return draft.MarkOffline(sender.id);
-  if (!partition.awaits_reports() || !draft.CanServe(sender.id)) return;
+  const auto draft = [&]() -> PartitionDraft& { return **drafts.Of(*topic, partition.index); };
+  if (report.state() == v1::ReplicaReport::OFFLINE) return draft().MarkOffline(sender.id);
 
-  const Uuid topic_id = *Uuid::FromBytes(report.topic_id());
-  context.reports->Put(topic_id, partition.index,
-                       {.broker = sender.id,
-                        .leader_epoch = report.leader_epoch(),
-                        .broker_epoch = sender.epoch,
-                        .lost = report.state() != v1::ReplicaReport::PRESENT,
-                        .last_epoch = report.last_epoch(),
-                        .end_offset = report.end_offset()});
-  ElectIfAllHaveReported(draft, context.reports->Current(context.image, topic_id, partition));
-  if (draft.view().leader != kNoLeader) context.reports->Forget(topic_id, partition.index);
+  const auto is_awaited = [&](BrokerId id) {
+    return image.IsLive(id) && !Contains(partition.offline, id);
+  };
+  if (!partition.awaits_reports() || !is_awaited(sender.id)) return;
+  const int64_t reporters =
+      context.reports->Put(topic->id, partition.index,
+                           {.broker = sender.id,
+                            .leader_epoch = report.leader_epoch(),
+                            .broker_epoch = sender.epoch,
+                            .lost = report.state() != v1::ReplicaReport::PRESENT,
+                            .last_epoch = report.last_epoch(),
+                            .end_offset = report.end_offset()});
+  // Spares all reports but the last the cost of a draft.
+  if (reporters < std::ranges::count_if(partition.replicas, is_awaited)) return;
+  ElectIfAllHaveReported(context, topic->id, draft());
 }
 
 }  // namespace
 
-void ReplicaReports::Put(Uuid topic_id, int32_t index, const ReportedLog& log) {
+int64_t ReplicaReports::Put(Uuid topic_id, int32_t index, const ReportedLog& log) {
   std::vector<ReportedLog>& logs = logs_[{topic_id, index}];
   logs.reserve(kUsualReplicas);
   const auto old = std::ranges::find(logs, log.broker, &ReportedLog::broker);
-  if (old == logs.end()) return logs.push_back(log);
-  if (old->leader_epoch <= log.leader_epoch) *old = log;
+  if (old == logs.end()) {
+    logs.push_back(log);
+  } else if (old->leader_epoch <= log.leader_epoch) {
+    *old = log;
+  }
+  return std::ssize(logs);
 }
 
 void ReplicaReports::Forget(Uuid topic_id, int32_t index) {
@@ -122,9 +150,7 @@ Decision<v1::ReportReplicasResponse> ReportReplicas(const Context& context,
                CheckRegistration(context.image, request.broker_id(), request.broker_epoch()));
   PartitionDrafts drafts(context);
   for (const v1::ReplicaReport& report : request.replicas()) {
-    if (const auto draft = drafts.ById(report.topic_id(), report.index())) {
-      Consider(context, *sender, report, **draft);
-    }
+    Consider(context, *sender, report, drafts);
   }
   return Accepted{drafts.ToRecords(), v1::ReportReplicasResponse()};
 }

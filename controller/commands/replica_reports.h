@@ -32,7 +32,8 @@ using ReportedLogs = absl::InlinedVector<ReportedLog, kUsualReplicas>;
 // it may forget them at any time, because brokers repeat them.
 class ReplicaReports {
  public:
-  void Put(Uuid topic_id, int32_t index, const ReportedLog& log);
+  // Returns how many brokers have reported, be their reports stale or not.
+  int64_t Put(Uuid topic_id, int32_t index, const ReportedLog& log);
   void Forget(Uuid topic_id, int32_t index);
   // Those that are not stale, from brokers that are live.
   ReportedLogs Current(const Image& image, Uuid topic_id,

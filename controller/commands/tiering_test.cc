@@ -118,5 +118,13 @@ TEST_F(TieringTest, ConfigsThatContradictAreRefused) {
       "UNSUPPORTED_VERSION");
 }
 
+TEST_F(TieringTest, EmptyReplicasOfATieredLogAreNotTakenToBeInSync) {
+  ASSERT_EQ(Try(Upload(0, 10)), "NONE");
+  Fence({3, 2, 1});
+  for (const BrokerId id : {1, 2, 3}) Restart(id, Stop::kUnclean);
+  for (const BrokerId id : {1, 2, 3}) Report(id, "last_epoch: -1");
+  EXPECT_EQ(State(), "leader 1 epoch 2 replicas 1,2,3 isr 1 last_known 2");
+}
+
 }  // namespace
 }  // namespace kelek::controller
