@@ -62,12 +62,6 @@ Cluster::Answer Cluster::Transfer(SimNode& at, std::optional<raft::NodeId> targe
   return answer;
 }
 
-void Cluster::RunFor(Duration span) {
-  const Instant end = world_.now() + span;
-  while (world_.violation().empty() && world_.Step(end)) {
-  }
-}
-
 bool Cluster::RunUntil(const std::function<bool()>& holds, Duration budget) {
   const Instant end = world_.now() + budget;
   while (world_.violation().empty()) {

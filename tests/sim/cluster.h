@@ -65,7 +65,7 @@ class Cluster {
   Answer Transfer(SimNode& at, std::optional<raft::NodeId> target);
 
   // These end early at a violation.
-  void RunFor(Duration span);
+  void RunFor(Duration span) { world_.RunFor(span); }
   [[nodiscard]] bool RunUntil(const std::function<bool()>& holds, Duration budget);
 
   Duration SyncTime();

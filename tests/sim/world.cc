@@ -36,6 +36,12 @@ bool World::Step(Instant limit) {
   return true;
 }
 
+void World::RunFor(Duration span) {
+  const Instant end = now_ + span;
+  while (violation_.empty() && Step(end)) {
+  }
+}
+
 Uuid World::NewUuid() {
   const uint64_t high = Bits();
   return Uuid::FromRandomBits(high, Bits());

@@ -26,6 +26,8 @@ class World {
   void After(Duration delay, Task task);
   // Runs the next task. If none is due by `limit`, moves time there and returns false.
   bool Step(Instant limit);
+  // Ends early at a violation.
+  void RunFor(Duration span);
   uint64_t steps() const { return steps_; }
 
   uint64_t Bits() { return random_(); }

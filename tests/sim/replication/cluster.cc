@@ -82,12 +82,6 @@ void Cluster::OnOnlyCopyLost(BrokerId id) {
   controller_.Submit(controller::UnregisterBroker, request);
 }
 
-void Cluster::RunFor(Duration span) {
-  const Instant end = world_.now() + span;
-  while (world_.violation().empty() && world_.Step(end)) {
-  }
-}
-
 bool Cluster::RunUntil(const std::function<bool()>& holds, Duration budget) {
   for (const Instant end = world_.now() + budget; !holds(); RunFor(Millis(50))) {
     if (world_.now() >= end || !world_.violation().empty()) return false;

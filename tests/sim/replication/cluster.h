@@ -54,7 +54,7 @@ class Cluster {
   void OnChange(std::function<void()> then) { on_change_ = std::move(then); }
 
   // These end early at a violation.
-  void RunFor(Duration span);
+  void RunFor(Duration span) { world_.RunFor(span); }
   [[nodiscard]] bool RunUntil(const std::function<bool()>& holds, Duration budget);
 
   template <typename... Args>
