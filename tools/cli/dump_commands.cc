@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "controller/replica.h"
 #include "metadata/records.h"
+#include "proto/json.h"
 #include "raft/offline.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/reports.pb.h"
