@@ -39,6 +39,8 @@ class Bench:
     directory: Path
     quick: bool
     report: Report = field(default_factory=Report)
+    # For the message of a failure. Empty between turns.
+    turn: str = ""
 
     def size(self, full: int, quick: int) -> int:
         return quick if self.quick else full
@@ -55,7 +57,9 @@ class Bench:
         for number in range(warm_ups + self.size(rounds, 1)):
             order = list(sides)
             for name in reversed(order) if number % 2 else order:
+                self.turn = f"{name}, in round {number + 1}"
                 yield number, name, sides[name], Report() if number < warm_ups else self.report
+                self.turn = ""
 
     @contextmanager
     def kelek_and_kafka(

@@ -1,5 +1,6 @@
 """What the machine and the clients can do with no broker in the way."""
 
+import mmap
 import os
 import socket
 import time
@@ -17,6 +18,8 @@ from tests.harness.wait import wait_for
 from tools.benchmarks.bench import LOAD
 from tools.benchmarks.clients import MIB
 
+MOST_TOUCHED_MIB = 1280
+
 
 def seconds_for_all(jobs: Iterable[Callable[[], object]]) -> float:
     """Runs each on a thread. They spend their time in system calls, which free Python's lock."""
@@ -27,9 +30,22 @@ def seconds_for_all(jobs: Iterable[Callable[[], object]]) -> float:
     return time.perf_counter() - began
 
 
+def prepare_to_write(mib: int) -> None:
+    """Syncs what was written before, and touches free memory for the page cache to grow into.
+
+    A virtual machine may hand its free pages back to its host. To get them again then costs several
+    times what a write does, and falls on whichever side comes next.
+    """
+    os.sync()
+    mmap.mmap(
+        -1, min(2 * mib, MOST_TOUCHED_MIB) * MIB, mmap.MAP_PRIVATE | mmap.MAP_POPULATE
+    ).close()
+
+
 def write_rates(directory: Path, files: int, mib: int) -> tuple[float, float]:
     """In MiB/s: appending to the page cache, and that with a sync at the end."""
     block, each = os.urandom(MIB), mib // files
+    prepare_to_write(mib)
 
     def fill(descriptor: int) -> None:
         assert all(os.write(descriptor, block) == MIB for _ in range(each))

@@ -93,7 +93,8 @@ def reporting(name: str, directory: Path, quick: bool) -> Iterator[Bench]:
         outcome = "took"
     finally:
         print(bench.report.table())
-        print(f"\n{name} {outcome} {time.monotonic() - began:.0f} s.", flush=True)
+        whose = f", on {bench.turn}" if bench.turn else ""
+        print(f"\n{name} {outcome} {time.monotonic() - began:.0f} s{whose}.", flush=True)
 
 
 def run(names: list[str], parent: str, quick: bool) -> list[str]:

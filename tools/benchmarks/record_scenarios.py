@@ -1,6 +1,5 @@
 """Writing records and reading them back, beside Apache Kafka."""
 
-import os
 import statistics
 import uuid
 from collections import Counter
@@ -20,7 +19,7 @@ from tools.benchmarks.bench import TUNED_KAFKA, Bench, Sides, load
 from tools.benchmarks.broker_scenarios import DELETE_AT_ONCE, await_partitions
 from tools.benchmarks.clients import LIBRDKAFKA, PREPARED, Client, Shape, Work, java_tools
 from tools.benchmarks.cluster_scenarios import create_topic, delete_topic
-from tools.benchmarks.limits import discarding_broker, sendfile_rate, write_rates
+from tools.benchmarks.limits import discarding_broker, prepare_to_write, sendfile_rate, write_rates
 from tools.benchmarks.report import KELEK, Report
 
 ONE_NODE = {
@@ -44,16 +43,21 @@ def for_a_second(bench: Bench) -> Shape:
 def single_records(bench: Bench, producers: int) -> Shape:
     """Each producer waits for one record's answer before it sends the next."""
     return replace(
-        for_a_second(bench), connections=producers, window=1, value_bytes=100, batch_bytes=0
+        for_a_second(bench),
+        mib=bench.size(128, 6),
+        connections=producers,
+        window=1,
+        value_bytes=100,
+        batch_bytes=0,
     )
 
 
 @contextmanager
-def new_topic(cluster: Cluster, partitions: int) -> Iterator[str]:
+def new_topic(cluster: Cluster, shape: Shape) -> Iterator[str]:
     """Neither side pays for an earlier round's files: they are deleted, and the rest is synced."""
     name, nodes = uuid.uuid4().hex, cluster.nodes
-    create_topic(cluster, name, [nodes[i % len(nodes)] for i in range(partitions)])
-    os.sync()
+    create_topic(cluster, name, [nodes[i % len(nodes)] for i in range(shape.partitions)])
+    prepare_to_write(shape.mib * len(nodes))
     yield name
     delete_topic(cluster, name)
     wait_for("its files to go", lambda: not any(any(n.data.glob(f"{name}-*")) for n in nodes))
@@ -76,7 +80,7 @@ def measure(
 
 def write_and_check(cluster: Cluster, shape: Shape) -> tuple[Work, float]:
     """Returns the writing, and the servers' CPU seconds for it."""
-    with new_topic(cluster, shape.partitions) as topic:
+    with new_topic(cluster, shape) as topic:
         where = cluster.bootstrap, topic, shape
         work, server_cpu = with_server_cpu(cluster, partial(PREPARED.produce, *where))
         PREPARED.fetch(*where, work.records)
@@ -106,7 +110,7 @@ def produce_and_fetch(
     for _, side, cluster, report in bench.turns(sides, rounds=3):
         for label, batch_bytes in BATCH_BYTES.items():
             shape = replace(base, value_bytes=100, batch_bytes=batch_bytes)
-            with new_topic(cluster, shape.partitions) as topic:
+            with new_topic(cluster, shape) as topic:
                 where = address_of(cluster[1]), topic, shape
                 write = partial(PREPARED.produce, *where)
                 written = measure(report, f"Produce, {label}", side, cluster, write)
@@ -161,7 +165,7 @@ def compare_clients(bench: Bench, sides: Sides, partitions: int, java_mib: int) 
         for _, side, cluster, report in bench.turns(sides, warm_ups=1, rounds=3):
             for (maker, client), (codec, lz4) in product(clients.items(), CODECS.items()):
                 shape, label = replace(base, lz4=lz4), f"{maker}, {codec}"
-                with new_topic(cluster, partitions) as topic:
+                with new_topic(cluster, shape) as topic:
                     where = cluster.bootstrap, topic, shape
                     write = partial(client.produce, *where)
                     written = measure(report, f"Produce, {label}", side, cluster, write)
@@ -217,7 +221,7 @@ def flush(bench: Bench) -> None:
 
 def end_to_end(cluster: Cluster, mib: int, mib_per_second: float = 0) -> dict[str, float]:
     shape = Shape(mib)
-    with new_topic(cluster, shape.partitions) as topic:
+    with new_topic(cluster, shape) as topic:
         flags = {"name": topic, "mib_per_second": mib_per_second, **asdict(shape)}
         return load("end-to-end", cluster.bootstrap, **flags)
 
@@ -267,7 +271,7 @@ def spread(bench: Bench, sides: Sides) -> None:
     for _, side, cluster, report in bench.turns(sides, warm_ups=1, rounds=3):
         rates: dict[str, float] = {}
         for topic, shape in shapes.items():
-            os.sync()
+            prepare_to_write(shape.mib)
             write = partial(PREPARED.produce, cluster.bootstrap, topic, shape)
             work = measure(report, f"Produce, {topic}", side, cluster, write)
             written[cluster, topic] += work.records

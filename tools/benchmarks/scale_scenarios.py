@@ -220,9 +220,15 @@ def wide_at(bench: Bench, count: int) -> None:
 
         config = {"bootstrap.servers": cluster.bootstrap, "log_level": 2}
         producer = Producer({**config, "enable.idempotence": True})
+        servers = [node.process for node in cluster.nodes]
+
+        def cpu_seconds() -> dict[str, float]:
+            of_servers = sum(server.cpu_seconds() for server in servers)
+            return {"server": of_servers, "client": time.process_time()}
+
         for number in range(rounds):
             outcomes.clear()
-            began = time.perf_counter()
+            began, cpu_before = time.perf_counter(), cpu_seconds()
             for topic in topics:
                 for index in range(PARTITIONS_PER_TOPIC):
                     producer.produce(topic.name, b"v" * 100, partition=index, on_delivery=answered)
@@ -231,10 +237,13 @@ def wide_at(bench: Bench, count: int) -> None:
             assert outcomes == [number] * partitions, (len(outcomes), set(outcomes))
             label = "a further record" if number else "the first record"
             bench.report.cost(f"{prefix}: {label} to each, s", KELEK, elapsed)
+            for whose, cpu in cpu_seconds().items():
+                bench.report.cost(
+                    f"{prefix}: {label}, {whose} CPU, s", KELEK, cpu - cpu_before[whose]
+                )
 
         for topic in topics:
             topic.await_in_sync()
-        servers = [node.process for node in cluster.nodes]
         files = max(server.open_files() for server in servers)
         bench.report.cost(f"{prefix}: open files of a node", KELEK, files)
         memory = max(server.memory_mib("VmHWM") for server in servers)
