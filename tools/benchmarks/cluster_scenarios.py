@@ -1,6 +1,7 @@
 """Three nodes with both roles, beside Apache Kafka. Every partition has three replicas."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from multiprocessing import get_context
@@ -150,7 +151,11 @@ def settling_ms(config: dict[str, Any], topic: str, size: int) -> float:
     began = time.perf_counter()
     for member in members:
         member.join(topic)
-    wait_for("the group to settle", is_settled)
+    try:
+        wait_for(f"group {config['group.id']} to settle", is_settled)
+    except TimeoutError as error:
+        counts = Counter(len(member.owned) for member in members)
+        raise TimeoutError(f"{error}; members by their number of partitions: {counts}") from None
     return (time.perf_counter() - began) * 1000
 
 

@@ -265,16 +265,16 @@ def spread(bench: Bench, sides: Sides) -> None:
     written: Counter[tuple[Cluster, str]] = Counter()
     for cluster, (topic, shape) in product(sides.values(), shapes.items()):
         create_wide_topic(cluster[1], topic, shape.partitions)
-        # A batch for every partition, so that making its files is not timed.
-        first = PREPARED.produce(cluster.bootstrap, topic, replace(shape, mib=1, millis=0))
-        written[cluster, topic] = first.records
-    for _, side, cluster, report in bench.turns(sides, warm_ups=1, rounds=3):
+    for _, side, cluster, report in bench.turns(sides, warm_ups=1):
         rates: dict[str, float] = {}
         for topic, shape in shapes.items():
+            # A batch for every partition, so that all are active: their files are open, and their
+            # last pages are in memory.
+            waking = PREPARED.produce(cluster.bootstrap, topic, replace(shape, mib=1, millis=0))
             prepare_to_write(shape.mib)
             write = partial(PREPARED.produce, cluster.bootstrap, topic, shape)
             work = measure(report, f"Produce, {topic}", side, cluster, write)
-            written[cluster, topic] += work.records
+            written[cluster, topic] += waking.records + work.records
             rates[topic] = work.mib_per_second
         for topic in list(shapes)[1:]:
             report.rate(f"Produce, {topic}, % of plain", side, 100 * rates[topic] / rates["plain"])
