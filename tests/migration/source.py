@@ -172,11 +172,6 @@ class Source(Cluster):
         if any(other.running for other in self.brokers):
             wait_for(f"{node} to leave every ISR", has_left)
 
-    def stop_brokers(self) -> None:
-        """One by one, as an operator would. ZooKeeper runs on."""
-        for node in self.brokers:
-            self.stop_broker(node)
-
     def client(self) -> Client:
         return Client(next(node for node in self.brokers if node.running).kafka_address)
 
