@@ -31,11 +31,8 @@ Result<> DecodeLine(std::string_view line, Homes& homes) {
 
 std::string EncodeManifest(const Manifest& manifest) {
   std::map<std::pair<Uuid, Uuid>, std::string> lines;
-  auto line = lines.end();
   for (const auto& [partition, directory] : manifest.homes) {
-    const std::pair ids(directory, partition.topic);
-    if (line == lines.end() || line->first != ids) line = lines.try_emplace(ids).first;
-    line->second.append(" ").append(std::to_string(partition.index));
+    lines[{directory, partition.topic}].append(" ").append(std::to_string(partition.index));
   }
   std::string text = fmt::format("{}{}\n", kHeading, manifest.generation);
   for (const auto& [ids, indexes] : lines) {

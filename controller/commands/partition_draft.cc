@@ -45,6 +45,10 @@ bool SameLists(const Partition& a, const Partition& b) {
 
 }  // namespace
 
+bool CanServe(const Image& image, std::span<const BrokerId> offline, BrokerId id) {
+  return image.IsLive(id) && !Contains(offline, id);
+}
+
 PartitionDraft::PartitionDraft(const Context& context, const metadata::Topic& topic, int32_t index,
                                int64_t first_doubtful_epoch)
     : context_(context),
@@ -81,7 +85,7 @@ Partition PartitionDraft::view() const {
 }
 
 bool PartitionDraft::CanServe(BrokerId id) const {
-  return context_.image.IsLive(id) && !Contains(offline_, id);
+  return controller::CanServe(context_.image, offline_, id);
 }
 
 bool PartitionDraft::IsDoubtful(BrokerId id) const {
@@ -273,8 +277,7 @@ OrRefusal<PartitionDraft*> PartitionDrafts::ByName(std::string_view topic, int32
 }
 
 OrRefusal<PartitionDraft*> PartitionDrafts::ById(std::string_view topic_id, int32_t index) {
-  const metadata::Topic* found =
-      context_.image.FindTopic(Uuid::FromBytes(topic_id).value_or(Uuid()));
+  const metadata::Topic* found = FindTopicById(context_.image, topic_id);
   if (found == nullptr) return Refuse(ErrorCode::kUnknownTopicId, "there is no such topic");
   return Of(*found, index);
 }

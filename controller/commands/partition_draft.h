@@ -14,6 +14,9 @@ namespace kelek::controller {
 
 using BrokerList = absl::InlinedVector<BrokerId, 6>;
 
+// Whether the broker is live, and its replica is not among those on a failed disk.
+bool CanServe(const Image& image, std::span<const BrokerId> offline, BrokerId id);
+
 // The next state of one partition, and the rules that every change to it keeps.
 //
 // A replica has a seat if it is in the ISR, eligible or last known. A seat means that the replica
@@ -33,7 +36,6 @@ class PartitionDraft {
   // With the epochs that it will have. Valid until the next change.
   metadata::Partition view() const;
   bool changed() const { return view().partition_epoch != before_.partition_epoch; }
-  // Whether the broker is live, and its replica is not on a failed disk.
   bool CanServe(BrokerId id) const;
   bool AllowsUncleanElection() const;
 

@@ -5,6 +5,7 @@
 #include "controller/commands/brokers.h"
 #include "controller/commands/features.h"
 #include "controller/commands/partition_draft.h"
+#include "controller/commands/topic_names.h"
 
 namespace kelek::controller {
 namespace {
@@ -58,12 +59,16 @@ BrokerList FirstIsr(const ReportedLog& leader, std::span<const ReportedLog> logs
   return isr;
 }
 
+int64_t CountServing(const Image& image, const Partition& partition) {
+  return std::ranges::count_if(partition.replicas,
+                               [&](BrokerId id) { return CanServe(image, partition.offline, id); });
+}
+
 void ElectIfAllHaveReported(const Context& context, Uuid topic_id, PartitionDraft& draft) {
   const Partition partition = draft.view();
   if (!partition.awaits_reports()) return;
   const ReportedLogs logs = context.reports->Current(context.image, topic_id, partition);
-  const auto can_serve = [&](BrokerId id) { return draft.CanServe(id); };
-  if (std::ssize(logs) < std::ranges::count_if(partition.replicas, can_serve)) return;
+  if (std::ssize(logs) < CountServing(context.image, partition)) return;
   if (const ReportedLog* best = Recover(partition, logs)) {
     const metadata::RemoteLogId id = {topic_id, partition.index};
     draft.ElectRecovered(FirstIsr(*best, logs, context.image.remote_logs.Find(id) != nullptr));
@@ -77,18 +82,14 @@ void ElectIfAllHaveReported(const Context& context, Uuid topic_id, PartitionDraf
 void Consider(const Context& context, const metadata::Broker& sender,
               const v1::ReplicaReport& report, PartitionDrafts& drafts) {
   const Image& image = context.image;
-  const metadata::Topic* topic =
-      image.FindTopic(Uuid::FromBytes(report.topic_id()).value_or(Uuid()));
+  const metadata::Topic* topic = FindTopicById(image, report.topic_id());
   if (topic == nullptr || !topic->partitions.contains(report.index())) return;
   const Partition partition = topic->partitions[report.index()];
   if (!Contains(partition.replicas, sender.id)) return;
   const auto draft = [&]() -> PartitionDraft& { return **drafts.Of(*topic, partition.index); };
   if (report.state() == v1::ReplicaReport::OFFLINE) return draft().MarkOffline(sender.id);
 
-  const auto is_awaited = [&](BrokerId id) {
-    return image.IsLive(id) && !Contains(partition.offline, id);
-  };
-  if (!partition.awaits_reports() || !is_awaited(sender.id)) return;
+  if (!partition.awaits_reports() || !CanServe(image, partition.offline, sender.id)) return;
   const int64_t reporters =
       context.reports->Put(topic->id, partition.index,
                            {.broker = sender.id,
@@ -98,7 +99,7 @@ void Consider(const Context& context, const metadata::Broker& sender,
                             .last_epoch = report.last_epoch(),
                             .end_offset = report.end_offset()});
   // Spares all reports but the last the cost of a draft.
-  if (reporters < std::ranges::count_if(partition.replicas, is_awaited)) return;
+  if (reporters < CountServing(image, partition)) return;
   ElectIfAllHaveReported(context, topic->id, draft());
 }
 
@@ -130,8 +131,8 @@ ReportedLogs ReplicaReports::Current(const Image& image, Uuid topic_id,
   for (const BrokerId id : partition.replicas) {
     const auto log = std::ranges::find(found->second, id, &ReportedLog::broker);
     if (log != found->second.end() && log->leader_epoch == partition.leader_epoch &&
-        image.IsLive(id) && log->broker_epoch == image.FindBroker(id)->epoch &&
-        !Contains(partition.offline, id)) {
+        CanServe(image, partition.offline, id) &&
+        log->broker_epoch == image.FindBroker(id)->epoch) {
       current.push_back(*log);
     }
   }

@@ -16,6 +16,7 @@
 #include "controller/commands/history.h"
 #include "controller/commands/quotas.h"
 #include "controller/commands/rights.h"
+#include "controller/commands/topic_names.h"
 #include "metadata/records.h"
 #include "proto/history_text.h"
 
@@ -84,8 +85,7 @@ class Undoing {
   OrRefusal<> Locate(Item& item) const {
     if (item.kind() == Item::ACL) return NeedOnCluster(context_, OPERATION_ALTER);
     if (item.kind() != Item::TOPIC_CONFIG) return NeedOnCluster(context_, OPERATION_ALTER_CONFIGS);
-    const metadata::Topic* topic =
-        context_.image.FindTopic(Uuid::FromBytes(item.topic_id()).value_or(Uuid()));
+    const metadata::Topic* topic = FindTopicById(context_.image, item.topic_id());
     if (topic != nullptr) item.set_name(topic->name);
     if (!context_.Allows(OPERATION_ALTER_CONFIGS, v1::RESOURCE_TYPE_TOPIC, item.name())) {
       return Refuse(ErrorCode::kTopicAuthorizationFailed,

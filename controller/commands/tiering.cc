@@ -4,6 +4,7 @@
 
 #include "controller/commands/brokers.h"
 #include "controller/commands/features.h"
+#include "controller/commands/topic_names.h"
 #include "metadata/configs.h"
 #include "metadata/records.h"
 #include "proto/kafka/topic_name.h"
@@ -21,7 +22,7 @@ using metadata::Topic;
 constexpr size_t kMaxSegmentsPerPartition = 1'000'000;
 
 OrRefusal<const Topic*> LedTopic(const Image& image, const v1::AlterRemoteLogRequest& request) {
-  const Topic* topic = image.FindTopic(Uuid::FromBytes(request.topic_id()).value_or(Uuid{}));
+  const Topic* topic = FindTopicById(image, request.topic_id());
   if (topic == nullptr || !topic->partitions.contains(request.index())) {
     return Refuse(kUnknownTopicId, "there is no such partition");
   }

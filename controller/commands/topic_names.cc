@@ -61,4 +61,8 @@ OrRefusal<const metadata::Topic*> LookUpTopic(const Image& image, std::string_vi
   return Refuse(ErrorCode::kUnknownTopicId, "there is no topic with id {}", id);
 }
 
+const metadata::Topic* FindTopicById(const Image& image, std::string_view id) {
+  return image.FindTopic(Uuid::FromBytes(id).value_or(Uuid()));
+}
+
 }  // namespace kelek::controller

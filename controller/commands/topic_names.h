@@ -12,6 +12,9 @@ OrRefusal<> CheckNewTopicName(const Image& image, std::string_view name);
 OrRefusal<const metadata::Topic*> LookUpTopic(const Image& image, std::string_view name,
                                               std::string_view id = {});
 
+// `id` is 16 bytes. Null if there is no such topic.
+const metadata::Topic* FindTopicById(const Image& image, std::string_view id);
+
 }  // namespace kelek::controller
 
 #endif  // KELEK_CONTROLLER_COMMANDS_TOPIC_NAMES_H_
