@@ -1,6 +1,7 @@
 #include "proto/kafka/produce.h"
 
 #include <algorithm>
+#include <any>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "broker/api/apis.h"
 #include "broker/api/leader_hints.h"
+#include "broker/api/pipeline.h"
 #include "broker/api/produce_batch.h"
 #include "broker/api/registry.h"
 #include "broker/txn/verifier.h"
@@ -38,6 +40,11 @@ struct ProduceServices {
   Traffic& traffic;
 };
 
+Pipeline& PipelineOf(Call& call) {
+  std::any& state = call.produce_state();
+  return state.has_value() ? std::any_cast<Pipeline&>(state) : state.emplace<Pipeline>();
+}
+
 // One request. It starts on the event loop, and moves to the pool at the first partition that would
 // keep the loop waiting. Batches that open a transaction are written last, once its coordinator has
 // agreed. Then it waits for what was written to be safe.
@@ -47,6 +54,7 @@ class Production : public std::enable_shared_from_this<Production> {
       : services_(services), exchange_(std::move(exchange)) {}
 
   void Start() {
+    Pipeline& pipeline = PipelineOf(exchange_.call);
     size_t bytes = 0;
     response_.responses.reserve(request().topic_data.size());
     for (const ProduceRequest::Topic& topic : request().topic_data) {
@@ -54,7 +62,8 @@ class Production : public std::enable_shared_from_this<Production> {
           response_.responses.emplace_back(topic.name, topic.topic_id).partition_responses;
       answers.reserve(topic.partition_data.size());
       for (const ProduceRequest::Partition& partition : topic.partition_data) {
-        writes_.push_back({&topic, RecordsOf(partition), &answers.emplace_back(partition.index)});
+        writes_.push_back({&topic, RecordsOf(partition), &answers.emplace_back(partition.index),
+                           pipeline.Add(topic, partition)});
         bytes += writes_.back().records.size();
       }
     }
@@ -70,6 +79,7 @@ class Production : public std::enable_shared_from_this<Production> {
     const ProduceRequest::Topic* topic;
     std::string_view records;
     ProduceResponse::Partition* answer;
+    bool follows_another;
     int32_t leader_epoch = kAnyEpoch;
     std::optional<int64_t> verified_at{};
     // Once it is in the log, if it is not yet safe.
@@ -164,6 +174,7 @@ class Production : public std::enable_shared_from_this<Production> {
     }
 
     batch->verified_at = write.verified_at;
+    batch->follows_another = write.follows_another;
     write.answer->log_start_offset = start_offset;
     KELEK_ASSIGN(const Replica::Written written,
                  write.replica->Append(*batch, acks == kAllReplicas ? Acks::kAll : Acks::kLeader,

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "broker/api/pipeline.h"
 #include "broker/log/files.h"
 #include "broker/testing/fixture.h"
 #include "metadata/records.h"
@@ -122,6 +123,85 @@ TEST_F(ReplicationTest, TooFewInSyncRefuseAcksAllAndHideTheRest) {
   EXPECT_EQ(Only(client_->Ask(Writing(BatchOfSize(1)))).error_code, kNotEnoughReplicas);
   EXPECT_EQ(ProduceUncommitted(), 1);
   EXPECT_EQ(ListOffset(-1).offset, 0);
+}
+
+class PipeliningTest : public ReplicationTest {
+ protected:
+  kafka::ErrorCode Send(int32_t sequence, int16_t epoch = 0) {
+    const auto request = Writing(BatchOfSize(1, From(4, sequence, epoch)), 0, /*acks=*/1);
+    return Only(client_->Ask(request)).error_code;
+  }
+
+  void RefuseWhileAnotherLeads(int32_t sequence) {
+    Place(2, {1, 2});
+    EXPECT_EQ(Send(sequence), kNotLeaderOrFollower);
+    Place(1, {1, 2});
+  }
+
+  // So many partitions of a topic that does not exist.
+  void SendElsewhere(size_t partitions) {
+    const std::string batch = BatchOfSize(1, From(4, 0));
+    kafka::ProduceRequest request = {.acks = 1, .topic_data = {{.name = "absent"}}};
+    for (size_t i = 0; i < partitions; ++i) {
+      request.topic_data[0].partition_data.push_back(
+          {static_cast<int32_t>(i), std::string_view(batch)});
+    }
+    EXPECT_EQ(client_->Ask(request).responses[0].partition_responses.size(), partitions);
+  }
+};
+
+TEST_F(PipeliningTest, BatchesBehindARefusedOneAreSentBackToo) {
+  // The producer is new here in the first round, and known in the second.
+  for (const int32_t first : {7, 12}) {
+    RefuseWhileAnotherLeads(first);
+    for (int32_t i = 1; i < 5; ++i) EXPECT_EQ(Send(first + i), kNotEnoughReplicas);
+    for (int32_t i = 0; i < 5; ++i) EXPECT_EQ(Send(first + i), kNone);
+  }
+}
+
+TEST_F(PipeliningTest, ARefusedBatchHoldsBackNoEarlierOne) {
+  RefuseWhileAnotherLeads(1);
+  EXPECT_EQ(Send(0), kNone);
+  EXPECT_EQ(Send(1), kNone);
+}
+
+TEST_F(PipeliningTest, ARefusedBatchHoldsBackNoneThatIsMuchLater) {
+  RefuseWhileAnotherLeads(0);
+  EXPECT_EQ(Send(100), kNone);
+}
+
+TEST_F(PipeliningTest, ARefusedRetryHoldsBackNothing) {
+  EXPECT_EQ(Send(0), kNone);
+  RefuseWhileAnotherLeads(0);
+  EXPECT_EQ(Send(1), kNone);
+}
+
+TEST_F(PipeliningTest, SequenceZeroFollowsTheLastOneOfItsOwnEpoch) {
+  RefuseWhileAnotherLeads(INT32_MAX);
+  EXPECT_EQ(Send(0), kNotEnoughReplicas);
+  RefuseWhileAnotherLeads(INT32_MAX);
+  EXPECT_EQ(Send(0, /*epoch=*/1), kNone);
+}
+
+TEST_F(PipeliningTest, AProducerThatGivesUpOnTheRefusedBatchIsHeldBackOnce) {
+  RefuseWhileAnotherLeads(0);
+  EXPECT_EQ(Send(1), kNotEnoughReplicas);
+  EXPECT_EQ(Send(1), kNone);
+  RefuseWhileAnotherLeads(2);
+  EXPECT_EQ(Send(3), kNotEnoughReplicas);
+  EXPECT_EQ(Send(3), kOutOfOrderSequenceNumber);
+}
+
+TEST_F(PipeliningTest, UpToTheLimitARefusedBatchIsRemembered) {
+  RefuseWhileAnotherLeads(0);
+  SendElsewhere(Pipeline::kMaxEnds - 1);
+  EXPECT_EQ(Send(1), kNotEnoughReplicas);
+}
+
+TEST_F(PipeliningTest, PastTheLimitItIsForgotten) {
+  RefuseWhileAnotherLeads(0);
+  SendElsewhere(Pipeline::kMaxEnds);
+  EXPECT_EQ(Send(1), kNone);
 }
 
 TEST_F(ReplicationTest, ADivergingFetchIsToldWhereAndIsNoProgress) {

@@ -63,6 +63,9 @@ struct BatchHeader {
   bool Has(uint16_t attribute) const { return (attributes & attribute) != 0; }
 };
 
+// Sequences go from 2^31 - 1 back to 0.
+inline int32_t WrapSequence(int64_t sequence) { return static_cast<int32_t>(sequence & INT32_MAX); }
+
 using NullableBytes = std::optional<std::string_view>;
 
 struct Record {

@@ -17,23 +17,28 @@ using kafka::Refuse;
 // The version of a stored file from which it knows of transactions.
 constexpr int16_t kFirstWithTransactions = 2;
 
-// Sequences go from 2^31 - 1 back to 0.
-int32_t Wrap(int64_t sequence) {
-  return static_cast<int32_t>(sequence & std::numeric_limits<int32_t>::max());
-}
-
 std::unexpected<kafka::Refusal> OutOfOrder(const BatchHeader& batch, int32_t expected) {
   return Refuse(kOutOfOrderSequenceNumber, "Producer {} sent sequence {} in place of {}.",
                 batch.producer_id, batch.base_sequence, expected);
 }
 
+// The batch before this one was refused or truncated, and will be sent again. If this one were
+// stored first, librdkafka would report the other as delivered. If it were called out of order,
+// librdkafka would renumber its batches, and so store some twice. Every client retries this code.
+std::unexpected<kafka::Refusal> SendBothAgain(const BatchHeader& batch) {
+  return Refuse(kNotEnoughReplicas, "The log lacks the batch of producer {} before sequence {}.",
+                batch.producer_id, batch.base_sequence);
+}
+
 }  // namespace
 
 int32_t Producers::StoredBatch::last_sequence() const {
-  return Wrap(int64_t{base_sequence} + last_offset_delta);
+  return WrapSequence(int64_t{base_sequence} + last_offset_delta);
 }
 
-int32_t Producers::StoredBatch::next_sequence() const { return Wrap(int64_t{last_sequence()} + 1); }
+int32_t Producers::StoredBatch::next_sequence() const {
+  return WrapSequence(int64_t{last_sequence()} + 1);
+}
 
 const Producers::Producer* Producers::Find(int64_t producer_id) const {
   const auto found = producers_.find(producer_id);
@@ -72,6 +77,7 @@ OrRefusal<std::optional<Producers::StoredBatch>> Producers::Check(
     if (earlier && *earlier) return earlier;
   }
   KELEK_TRY(CheckTransaction(batch, producer));
+  if (batch.follows_another && !(has_written && earlier)) return SendBothAgain(header);
   if (batch.origin == Origin::kClient && !has_written) KELEK_TRY(CheckFirstSequence(batch));
   return earlier;
 }

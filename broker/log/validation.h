@@ -29,6 +29,8 @@ struct ValidBatch {
   // The transaction follows the second part of KIP-890: it has an epoch of its own, and its marker
   // has the next.
   bool epoch_per_transaction = false;
+  // It starts where another batch on its connection ended, so it may not be the first in the log.
+  bool follows_another = false;
 
   std::string_view body() const { return own_body.empty() ? received_body : own_body; }
   // The header and the body, as they are sent.

@@ -31,6 +31,8 @@ void Call::Mute(Duration time) {
   Connection::OnLoopOf(connection_, [time](Connection& to) { to.Mute(time); });
 }
 
+std::any& Call::produce_state() { return connection_->produce_state_; }
+
 std::any& Call::login_state() { return connection_->login_state_; }
 
 void Call::LogIn(Identity identity) {

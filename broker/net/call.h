@@ -44,7 +44,8 @@ class Call {
   // Starts no later request for this long. Call it before the reply.
   void Mute(Duration time);
 
-  // These two are for the loop's thread only. The state lasts as long as the connection.
+  // These three are for the loop's thread only. The states last as long as the connection.
+  std::any& produce_state();
   std::any& login_state();
   // Call it once, while no other request is under way. It lifts the limit on frames before a login.
   void LogIn(Identity identity);

@@ -110,6 +110,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Peer peer_;
   const ListenerSecurity security_;
   std::any login_state_;
+  std::any produce_state_;
   ClosedCallback on_closed_;
   std::optional<Timer> watchdog_;
   std::optional<Timer> read_later_;

@@ -40,6 +40,10 @@ INTENDED = {
     "Electing everywhere": [r"ElectLeaders, type \d for all: .* is absent, .*partition_result={}}"],
     "Offset deltas": [r"Produce, gap in offsets: "],
     "A retried batch": [r"Produce, .*\.log_append_time_ms is -1, and in Kafka <past"],
+    "Overtaking": [
+        r"Produce, overtaking: .*error_code is NOT_ENOUGH_REPLICAS, and in Kafka NONE",
+        r"Produce, overtaking: .*base_offset is -1, and in Kafka 0",
+    ],
     "No whole message": [r"Produce, (cut short|empty): .*error_code is \w+, and in Kafka NONE"],
     "Large batches": [r"Fetch, (0|100) each: .*records\[0\] is {magic=[01] .*in Kafka absent"],
     "Largest timestamp": [r"ListOffsets, largest, level 1( \(as viewer\))?: .* in Kafka -1"],

@@ -1,6 +1,6 @@
 """Leadership moves, and clients are told where to."""
 
-from tests.harness.protocol import Client, Error
+from tests.harness.protocol import Client, Error, batch
 from tests.harness.topic import Topic
 from tests.harness.wait import wait_for
 from tests.replication.partition import (
@@ -55,6 +55,35 @@ def test_a_deposed_leader_answers_waiting_requests_and_names_its_successor(repli
     orders.await_served_by(b)
     from_the_future = orders.fetch(b, current_leader_epoch=successor["leader_epoch"] + 1)
     assert from_the_future.error_code == Error.UNKNOWN_LEADER_EPOCH
+
+
+def test_a_batch_does_not_overtake_one_that_was_truncated(replicated):
+    orders, a, b, c = replicated({"replica.fetch.max.bytes": 1})
+    first, second = (
+        orders.produce_request(batch([value], producer_id=1, producer_epoch=0, base_sequence=i))
+        for i, value in enumerate([b"first", b"second"])
+    )
+    orders.write(b"committed")
+    b.pause()
+    c.pause()
+    orders.write(b"for the fetches that are under way", acks=1)
+
+    with Client(a.kafka_address) as producer:
+        producer.send(*PRODUCE, **first)
+        orders.await_stored(a, b"first")
+        assert (orders.reassign([b, a, c]), orders.elect()) == (Error.NONE, Error.NONE)
+        assert produced(producer.receive()).error_code == Error.NOT_LEADER_OR_FOLLOWER
+        b.resume()
+        c.resume()
+        orders.write(b"in its place")
+        assert (orders.reassign([a, b, c]), orders.elect()) == (Error.NONE, Error.NONE)
+        orders.await_served_by(a)
+
+        replies = [producer.ask(*PRODUCE, **each) for each in (second, first, second)]
+
+    codes = [produced(reply).error_code for reply in replies]
+    assert codes == [Error.NOT_ENOUGH_REPLICAS, Error.NONE, Error.NONE]
+    assert orders.stored(a)[-3:] == [b"in its place", b"first", b"second"]
 
 
 def test_a_leader_that_stalled_past_its_lease_acknowledges_nothing(replicated):

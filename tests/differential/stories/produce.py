@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tests.differential.session import PAST, Session, Topic, story
+from tests.differential.session import LONG_MS, PAST, Session, Topic, story
 from tests.differential.steps import Producer, observe_log, produce, records
 from tests.harness.protocol import Record, batch, message_set
 from tests.harness.protocol_records import CODECS, CONTROL, LOG_APPEND_TIME
@@ -128,6 +128,17 @@ def produce_idempotently(s: Session) -> None:
     s.check("old epoch", **producer.produce(topic, 7))
     s.check("new producer, not from 0", **Producer.start(s, None).produce(topic, 9))
     observe_log(s, "the log", topic)
+
+
+@story("Produce", since=3)
+def produce_behind_a_refused_batch(s: Session) -> None:
+    topic, producer = s.topic(), Producer.start(s, None)
+    first, second = (produce(topic, producer.batch(sequence), index=1) for sequence in (0, 1))
+    s.record("before its partition exists", s.ask_once(**first))
+    grown = {"name": topic.name, "count": 2, "assignments": None}
+    s.prepare("CreatePartitions", 3, topics=[grown], timeout_ms=LONG_MS)
+    s.settle()
+    s.record("overtaking", s.ask_once(**second))
 
 
 @story("Produce", since=3)
