@@ -4,24 +4,34 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <cstddef>
+#include <mutex>
+#include <optional>
 
 #include "proto/kafka/produce.h"
 
 namespace kelek::broker {
 
-// Where the batches end that idempotent producers have sent on one connection.
+// The idempotent batches that one connection has brought, and that were not acknowledged: they are
+// under way, or their producers may send them again. For any thread.
 class Pipeline {
  public:
   // Past this many, all are forgotten.
-  static constexpr size_t kMaxEnds = 25'000;
+  static constexpr size_t kMaxBatches = 25'000;
 
-  // Returns whether the batch starts where another ended. That end is then used up, so a batch that
-  // is sent again follows nothing, unless the one before it was sent again too.
-  bool Add(const kafka::ProduceRequest::Topic& topic,
-           const kafka::ProduceRequest::Partition& partition);
+  struct Place {
+    bool follows_unacknowledged = false;
+    std::optional<size_t> end{};
+  };
+
+  // A batch takes the place of the one that it follows. So when it is sent again it follows
+  // nothing, unless that one was sent again too.
+  Place Add(const kafka::ProduceRequest::Topic& topic,
+            const kafka::ProduceRequest::Partition& partition);
+  void OnAcknowledged(const Place& place);
 
  private:
-  // Hashes, since a client may make a name long. A collision costs a retry.
+  std::mutex mutex_;
+  // For each batch, a hash of its partition, producer and next sequence. A collision costs a retry.
   absl::flat_hash_set<size_t> ends_;
 };
 

@@ -42,7 +42,8 @@ struct ProduceServices {
 
 Pipeline& PipelineOf(Call& call) {
   std::any& state = call.produce_state();
-  return state.has_value() ? std::any_cast<Pipeline&>(state) : state.emplace<Pipeline>();
+  if (!state.has_value()) state = std::make_shared<Pipeline>();
+  return *std::any_cast<std::shared_ptr<Pipeline>&>(state);
 }
 
 // One request. It starts on the event loop, and moves to the pool at the first partition that would
@@ -51,10 +52,11 @@ Pipeline& PipelineOf(Call& call) {
 class Production : public std::enable_shared_from_this<Production> {
  public:
   Production(ProduceServices services, Exchange<ProduceRequest> exchange)
-      : services_(services), exchange_(std::move(exchange)) {}
+      : services_(services),
+        exchange_(std::move(exchange)),
+        pipeline_(PipelineOf(exchange_.call)) {}
 
   void Start() {
-    Pipeline& pipeline = PipelineOf(exchange_.call);
     size_t bytes = 0;
     response_.responses.reserve(request().topic_data.size());
     for (const ProduceRequest::Topic& topic : request().topic_data) {
@@ -63,7 +65,7 @@ class Production : public std::enable_shared_from_this<Production> {
       answers.reserve(topic.partition_data.size());
       for (const ProduceRequest::Partition& partition : topic.partition_data) {
         writes_.push_back({&topic, RecordsOf(partition), &answers.emplace_back(partition.index),
-                           pipeline.Add(topic, partition)});
+                           pipeline_.Add(topic, partition)});
         bytes += writes_.back().records.size();
       }
     }
@@ -79,7 +81,7 @@ class Production : public std::enable_shared_from_this<Production> {
     const ProduceRequest::Topic* topic;
     std::string_view records;
     ProduceResponse::Partition* answer;
-    bool follows_another;
+    Pipeline::Place place;
     int32_t leader_epoch = kAnyEpoch;
     std::optional<int64_t> verified_at{};
     // Once it is in the log, if it is not yet safe.
@@ -174,7 +176,7 @@ class Production : public std::enable_shared_from_this<Production> {
     }
 
     batch->verified_at = write.verified_at;
-    batch->follows_another = write.follows_another;
+    batch->follows_unacknowledged = write.place.follows_unacknowledged;
     write.answer->log_start_offset = start_offset;
     KELEK_ASSIGN(const Replica::Written written,
                  write.replica->Append(*batch, acks == kAllReplicas ? Acks::kAll : Acks::kLeader,
@@ -251,7 +253,7 @@ class Production : public std::enable_shared_from_this<Production> {
   }
 
   void RespondOnceSafe() {
-    if (unsafe_.empty()) return exchange_.Respond(response_);
+    if (unsafe_.empty()) return Respond();
     // Requests that follow can then share the sync and the followers' fetch.
     exchange_.call.LetNextStart();
     const Instant deadline = Now() + Millis(request().timeout_ms);
@@ -262,7 +264,7 @@ class Production : public std::enable_shared_from_this<Production> {
         if (!safe) self->SetError(write, safe.error());
         if (--self->waits_left_ > 0) return;
         lock.unlock();
-        self->exchange_.Respond(self->response_);
+        self->Respond();
       };
       if (write.needs_commit) {
         write.replica->WhenCommitted(write.end_offset, write.leader_epoch, deadline,
@@ -273,8 +275,16 @@ class Production : public std::enable_shared_from_this<Production> {
     }
   }
 
+  void Respond() {
+    for (const Write& write : writes_) {
+      if (write.answer->error_code == kNone) pipeline_.OnAcknowledged(write.place);
+    }
+    exchange_.Respond(response_);
+  }
+
   const ProduceServices services_;
   Exchange<ProduceRequest> exchange_;
+  Pipeline& pipeline_;  // Lasts until the call is answered.
   ProduceResponse response_;
   std::optional<kafka::Refusal> first_refusal_;
 

@@ -194,13 +194,13 @@ TEST_F(PipeliningTest, AProducerThatGivesUpOnTheRefusedBatchIsHeldBackOnce) {
 
 TEST_F(PipeliningTest, UpToTheLimitARefusedBatchIsRemembered) {
   RefuseWhileAnotherLeads(0);
-  SendElsewhere(Pipeline::kMaxEnds - 1);
+  SendElsewhere(Pipeline::kMaxBatches - 1);
   EXPECT_EQ(Send(1), kNotEnoughReplicas);
 }
 
 TEST_F(PipeliningTest, PastTheLimitItIsForgotten) {
   RefuseWhileAnotherLeads(0);
-  SendElsewhere(Pipeline::kMaxEnds);
+  SendElsewhere(Pipeline::kMaxBatches);
   EXPECT_EQ(Send(1), kNone);
 }
 

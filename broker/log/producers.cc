@@ -77,7 +77,7 @@ OrRefusal<std::optional<Producers::StoredBatch>> Producers::Check(
     if (earlier && *earlier) return earlier;
   }
   KELEK_TRY(CheckTransaction(batch, producer));
-  if (batch.follows_another && !(has_written && earlier)) return SendBothAgain(header);
+  if (batch.follows_unacknowledged && !(has_written && earlier)) return SendBothAgain(header);
   if (batch.origin == Origin::kClient && !has_written) KELEK_TRY(CheckFirstSequence(batch));
   return earlier;
 }

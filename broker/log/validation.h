@@ -29,8 +29,8 @@ struct ValidBatch {
   // The transaction follows the second part of KIP-890: it has an epoch of its own, and its marker
   // has the next.
   bool epoch_per_transaction = false;
-  // It starts where another batch on its connection ended, so it may not be the first in the log.
-  bool follows_another = false;
+  // Its producer may send the batch before it again, so it must not be stored without that one.
+  bool follows_unacknowledged = false;
 
   std::string_view body() const { return own_body.empty() ? received_body : own_body; }
   // The header and the body, as they are sent.
