@@ -34,6 +34,7 @@ ValidBatch MarkerFor(const TransactionEnd& end) {
   ValidBatch batch = MarkerBatch(end.producer.id, end.producer.epoch, end.commit,
                                  end.coordinator_epoch, WallClockMs());
   batch.epoch_per_transaction = end.bumps_epoch;
+  batch.marker_attempt = end.attempt;
   return batch;
 }
 

@@ -30,6 +30,13 @@ struct TransactionEnd {
   bool commit = false;
   int32_t coordinator_epoch = -1;
   bool bumps_epoch = false;  // `producer` has the epoch after the transaction's (KIP-890).
+
+  // A request that was given up may yet arrive, and must not end the producer's next transaction.
+  // So a coordinator numbers its attempts from 1, and a leader refuses those before the last that
+  // it took. Only its memory holds that number, so it also refuses those meant for another epoch.
+  // An operator's abort has neither.
+  int64_t attempt = 0;
+  int32_t leader_epoch = -1;
 };
 
 // A record of an internal topic. One without a value is a tombstone.

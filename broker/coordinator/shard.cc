@@ -187,6 +187,7 @@ bool Shard::HasOpenTransaction(ProducerEpoch producer) const {
 void Shard::WriteMarker(const TransactionEnd& end, Completion done) {
   Run([this, end, done = std::move(done)](OrUnavailable<Machine*> machine, Journal*) mutable {
     if (!machine) return done(machine.error());
+    if (end.leader_epoch != kAnyEpoch && end.leader_epoch != epoch_) return done(kNotCoordinator);
     Flush();
     if (const ErrorCode code = Append(MarkerFor(end)); code != kNone) return done(code);
     (*machine)->OnMarker(end.producer.id, end.commit);

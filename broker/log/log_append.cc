@@ -61,6 +61,7 @@ OrRefusal<Log::Appended> Log::Append(const ValidBatch& batch, int32_t leader_epo
     if (written) written = WriteAtEnd(std::cref(write));
     if (!written) return RefuseFor(written.error());
     NoteWritten(header, marker, now_ms);
+    if (marker) ledger_.producers.NoteAttempt(batch, *marker);
   }
   SyncAsConfigured();
   return Appended{header.base_offset, header.last_offset() + 1, header.max_timestamp, SyncIsDue()};

@@ -140,7 +140,18 @@ OrRefusal<> Producers::CheckMarker(const ValidBatch& batch, const Marker& marker
     return Refuse(kTransactionCoordinatorFenced, "The coordinator has epoch {}, after epoch {}.",
                   marker.coordinator_epoch, producer.coordinator_epoch);
   }
+  if (batch.marker_attempt > 0 &&
+      std::pair(marker.coordinator_epoch, batch.marker_attempt) < producer.last_attempt) {
+    return Refuse(kTransactionCoordinatorFenced, "A later marker of producer {} has come first.",
+                  header.producer_id);
+  }
   return {};
+}
+
+void Producers::NoteAttempt(const ValidBatch& batch, const Marker& marker) {
+  const auto found = producers_.find(batch.header.producer_id);
+  if (found == producers_.end() || batch.marker_attempt <= 0) return;
+  found->second.last_attempt = {marker.coordinator_epoch, batch.marker_attempt};
 }
 
 std::optional<AbortedTransaction> Producers::Record(const BatchHeader& batch,

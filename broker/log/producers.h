@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "broker/log/aborted.h"
@@ -58,6 +59,8 @@ class Producers {
   // Call once the batch is in the log, with its offset. Returns the transaction that it aborts.
   std::optional<AbortedTransaction> Record(const BatchHeader& batch,
                                            const std::optional<Marker>& marker, int64_t now_ms);
+  // Call after Record. No batch stores this, so it is all that replaying does not bring back.
+  void NoteAttempt(const ValidBatch& batch, const Marker& marker);
   // Spares those with an open transaction.
   void ForgetSilentSince(int64_t time_ms);
 
@@ -88,6 +91,7 @@ class Producers {
     int64_t last_timestamp = kNoTimestamp;
     int64_t transaction_start = -1;
     int64_t last_marker = -1;
+    std::pair<int32_t, int64_t> last_attempt;  // The coordinator's epoch, and its number.
     absl::InlinedVector<StoredBatch, kBatchesKept> batches;  // Of this epoch, oldest first.
 
     bool in_transaction() const { return transaction_start >= 0; }

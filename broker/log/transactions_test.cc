@@ -97,6 +97,20 @@ TEST_F(TransactionsTest, ALateMarkerCannotEndTheNextTransactionThatHasItsEpoch) 
   EXPECT_EQ(Mark(std::numeric_limits<int16_t>::max(), 0, true), "NONE");
 }
 
+TEST_F(TransactionsTest, AMarkerCannotFollowOneOfALaterAttempt) {
+  const auto mark = [&](int32_t coordinator_epoch, int64_t attempt) {
+    ValidBatch marker = MarkerBatch(9, 0, /*commit=*/true, coordinator_epoch, 0);
+    marker.marker_attempt = attempt;
+    return CodeOf(log_.Write(marker));
+  };
+  EXPECT_EQ(mark(5, 8), "NONE");
+  EXPECT_EQ(mark(5, 7), "TRANSACTION_COORDINATOR_FENCED");
+  EXPECT_EQ(mark(5, 0), "NONE");  // An operator's.
+  EXPECT_EQ(mark(5, 7), "TRANSACTION_COORDINATOR_FENCED");
+  EXPECT_EQ(mark(6, 1), "NONE");  // Each coordinator counts for itself.
+  EXPECT_EQ(mark(6, 2), "NONE");
+}
+
 TEST_F(TransactionsTest, OneStaysUnstableUntilItsMarkerIsCommitted) {
   log_.Put({{"plain", "1"}});
   log_.Put({{"in", "1"}}, InTransaction(9, 0));

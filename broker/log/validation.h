@@ -31,6 +31,8 @@ struct ValidBatch {
   bool epoch_per_transaction = false;
   // Its producer may send the batch before it again, so it must not be stored without that one.
   bool follows_unacknowledged = false;
+  // The number of the coordinator's attempt that brought this marker, or 0.
+  int64_t marker_attempt = 0;
 
   std::string_view body() const { return own_body.empty() ? received_body : own_body; }
   // The header and the body, as they are sent.

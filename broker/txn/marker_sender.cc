@@ -22,6 +22,18 @@ constexpr Seconds kMarkerPatience = 2 * MarkerWriter::kCommitTimeout;
 constexpr Millis kRetryStep(5);
 constexpr int kFailuresBeforeWarning = 100;  // The delay stops growing there too.
 
+WriteTxnMarkersRequest::Marker EntryFor(const TransactionEnd& end, int32_t leader_epoch,
+                                        const std::vector<TopicPartition>& partitions) {
+  return {.producer_id = end.producer.id,
+          .producer_epoch = end.producer.epoch,
+          .transaction_result = end.commit,
+          .topics = NestByTopic<WriteTxnMarkersRequest::Topic>(partitions),
+          .coordinator_epoch = end.coordinator_epoch,
+          .transaction_version = end.bumps_epoch ? kBumpingVersion : int8_t{1},
+          .attempt = end.attempt,
+          .leader_epoch = leader_epoch};
+}
+
 }  // namespace
 
 MarkerSender::MarkerSender(Replicas& replicas, MarkerWriter& writer, Written on_written)
@@ -33,6 +45,8 @@ void MarkerSender::Stop() {
 }
 
 void MarkerSender::Try(MarkerOrder order, int failures) {
+  // Before the check, so that all attempts of a machine come before those of its successor.
+  order.end.attempt = ++attempts_;
   if (order.unloaded.stop_requested()) return;
   std::vector outcomes(order.partitions.size(), kLeaderNotAvailable);
   const auto attempt =
@@ -41,12 +55,13 @@ void MarkerSender::Try(MarkerOrder order, int failures) {
       });
 
   const std::shared_ptr<const ClusterView> view = replicas_.view();
-  std::map<metadata::BrokerId, std::vector<size_t>> places_by_leader;
+  std::map<metadata::BrokerId, Places> places_by_leader;
   for (size_t place = 0; place < attempt->outcomes.size(); ++place) {
     const auto& [name, index] = attempt->order.partitions[place];
     const metadata::Topic* topic = view->image().FindTopic(name);
     if (topic != nullptr && topic->partitions.contains(index)) {
-      places_by_leader[topic->partitions[index].leader].push_back(place);
+      const metadata::Partition partition = topic->partitions[index];
+      places_by_leader[partition.leader][partition.leader_epoch].push_back(place);
     } else {
       attempt->outcomes[place] = kNone;  // It was deleted, with what the transaction wrote.
     }
@@ -56,9 +71,13 @@ void MarkerSender::Try(MarkerOrder order, int failures) {
     courier_.Send(*view, leader, {attempt, std::move(places)});
   }
   if (local.empty()) return;
-  for (const size_t place : local.mapped()) {
-    writer_.Write(*view, attempt->order.partitions[place], attempt->order.end,
-                  [attempt, place](kafka::ErrorCode code) { attempt->outcomes[place] = code; });
+  TransactionEnd end = attempt->order.end;
+  for (const auto& [leader_epoch, places] : local.mapped()) {
+    end.leader_epoch = leader_epoch;
+    for (const size_t place : places) {
+      writer_.Write(*view, attempt->order.partitions[place], end,
+                    [attempt, place](kafka::ErrorCode code) { attempt->outcomes[place] = code; });
+    }
   }
 }
 
@@ -89,20 +108,15 @@ void MarkerSender::Deliver(PeerConnection& connection, std::vector<Parcel>& parc
   });
   WriteTxnMarkersRequest request;
   std::vector<kafka::ErrorCode*> outcomes;
-  for (const auto& [attempt, places] : parcels) {
-    std::vector<TopicPartition> partitions;
-    for (const size_t place : places) {
-      partitions.push_back(attempt->order.partitions[place]);
-      outcomes.push_back(&attempt->outcomes[place]);
+  for (const auto& [attempt, places_by_epoch] : parcels) {
+    for (const auto& [leader_epoch, places] : places_by_epoch) {
+      std::vector<TopicPartition> partitions;
+      for (const size_t place : places) {
+        partitions.push_back(attempt->order.partitions[place]);
+        outcomes.push_back(&attempt->outcomes[place]);
+      }
+      request.markers.push_back(EntryFor(attempt->order.end, leader_epoch, partitions));
     }
-    const TransactionEnd& end = attempt->order.end;
-    request.markers.push_back(
-        {.producer_id = end.producer.id,
-         .producer_epoch = end.producer.epoch,
-         .transaction_result = end.commit,
-         .topics = NestByTopic<WriteTxnMarkersRequest::Topic>(partitions),
-         .coordinator_epoch = end.coordinator_epoch,
-         .transaction_version = end.bumps_epoch ? kBumpingVersion : int8_t{1}});
   }
   const auto response = connection.Ask(request, kWriteMarkersVersion, kMarkerPatience);
   if (!response) return;

@@ -1,7 +1,10 @@
 #ifndef KELEK_BROKER_TXN_MARKER_SENDER_H_
 #define KELEK_BROKER_TXN_MARKER_SENDER_H_
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -31,10 +34,13 @@ class MarkerSender {
     std::vector<kafka::ErrorCode> outcomes;
   };
 
+  // Indexes into an order's partitions, by their leader epoch.
+  using Places = std::map<int32_t, std::vector<size_t>>;
+
   // The share of an attempt that one other broker leads.
   struct Parcel {
     std::shared_ptr<Attempt> attempt;
-    std::vector<size_t> places;
+    Places places;
   };
 
   void Try(MarkerOrder order, int failures);
@@ -44,6 +50,7 @@ class MarkerSender {
   Replicas& replicas_;
   MarkerWriter& writer_;
   const Written on_written_;
+  std::atomic<int64_t> attempts_ = 0;
   Alarms alarms_;
   Courier<Parcel> courier_{"txn-markers", replicas_, Deliver};
 };

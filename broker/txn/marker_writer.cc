@@ -15,7 +15,7 @@ using kafka::ErrorCode;
 
 void Append(Replica& replica, const TransactionEnd& end, Completion done) {
   if (const kafka::OrRefusal<> opened = replica.Open(); !opened) return done(opened.error().code);
-  const auto written = replica.Append(MarkerFor(end), Acks::kAll, kAnyEpoch);
+  const auto written = replica.Append(MarkerFor(end), Acks::kAll, end.leader_epoch);
   if (!written) return done(written.error().code);
   replica.WhenCommitted(written->end_offset, written->leader_epoch,
                         Now() + MarkerWriter::kCommitTimeout,
@@ -35,7 +35,7 @@ ErrorCode AsLeaderError(ErrorCode code) {
 void MarkerWriter::Write(const ClusterView& view, const TopicPartition& partition,
                          const TransactionEnd& end, Completion done) {
   auto replica = replicas_.FindLed(Replicas::FindTopic(view, /*by_id=*/false, {}, partition.topic),
-                                   partition.index);
+                                   partition.index, end.leader_epoch);
   if (!replica) return done(replica.error().code);
   if (groups_ != nullptr && partition.topic == kOffsetsTopic.name) {
     return groups_->WriteMarker(

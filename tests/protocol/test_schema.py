@@ -12,6 +12,8 @@ import pytest
 
 CODEC = Path(__file__).parents[2] / "proto" / "kafka"
 RELEASES = ("KELEK_KAFKA_LIBS", "KELEK_OLD_KAFKA_LIBS")
+# In WriteTxnMarkers. Kafka counts its tags from 0, and skips those that it does not know.
+OWN_FIELDS = {("attempt", 10000), ("leader_epoch", 10001)}
 spec = importlib.util.spec_from_file_location("generate", CODEC / "generate.py")
 generate = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(generate)
@@ -73,7 +75,7 @@ def their_layout(fields, shared, version):
 def our_layout(fields, shared, version):
     layout = []
     for field in fields:
-        if version not in field.versions:
+        if version not in field.versions or (field.name, field.tag) in OWN_FIELDS:
             continue
         members = shared.get(field.type)
         element = "int16" if field.type == "error" else field.type

@@ -5,10 +5,11 @@ import random
 import pytest
 from confluent_kafka import Producer
 
+from tests.harness import wire
 from tests.harness.protocol import Error, batch, parse_batches
+from tests.harness.turnstile import Turnstile
 from tests.harness.wait import wait_for
 from tests.replication.partition import Partition
-from tests.replication.turnstile import Turnstile
 
 PARTITIONS = 3
 PROBE = b"probe"
@@ -88,7 +89,7 @@ class Scene:
 @pytest.fixture
 def scene(make_quiet_cluster):
     cluster = make_quiet_cluster()
-    with Turnstile(cluster.brokers[1].kafka_address) as turnstile:
+    with Turnstile(cluster.brokers[1].kafka_address, wire.Api.PRODUCE) as turnstile:
         yield Scene(cluster, turnstile)
 
 

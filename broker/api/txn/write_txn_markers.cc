@@ -27,7 +27,9 @@ void Write(MarkerWriter& writer, const ClusterView& view,
   const TransactionEnd end = {.producer = {marker.producer_id, marker.producer_epoch},
                               .commit = marker.transaction_result,
                               .coordinator_epoch = marker.coordinator_epoch,
-                              .bumps_epoch = marker.transaction_version >= kBumpingVersion};
+                              .bumps_epoch = marker.transaction_version >= kBumpingVersion,
+                              .attempt = marker.attempt,
+                              .leader_epoch = marker.leader_epoch};
   *result = {marker.producer_id,
              NestByTopic<WriteTxnMarkersResponse::Topic>(Flatten(marker.topics))};
   for (WriteTxnMarkersResponse::Topic& topic : result->topics) {

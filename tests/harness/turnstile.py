@@ -1,4 +1,4 @@
-"""A proxy before one broker, at which a test decides the fate of each Produce request."""
+"""A proxy before one broker, at which a test decides the fate of each request of one API."""
 
 import contextlib
 import socket
@@ -58,7 +58,8 @@ class Held:
 
 
 class Turnstile:
-    def __init__(self, broker_address: str) -> None:
+    def __init__(self, broker_address: str, api: wire.Api) -> None:
+        self._api = api
         self._broker_address = broker_address
         self._listener = socket.create_server((LOOPBACK, free_port()))
         self._held: deque[Held] = deque()
@@ -73,7 +74,7 @@ class Turnstile:
         self._listener.close()
 
     def take(self, count: int) -> list[Held]:
-        return [wait_for("a Produce request", self.poll, interval=0.001) for _ in range(count)]
+        return [wait_for("a request", self.poll, interval=0.001) for _ in range(count)]
 
     def poll(self) -> Held | None:
         while self._held:
@@ -93,7 +94,7 @@ class Turnstile:
             line = _Line(client, broker.socket)
             while True:
                 request = _read_frame(client)
-                if int.from_bytes(request[4:6]) == wire.Api.PRODUCE:
+                if int.from_bytes(request[4:6]) == self._api:
                     self._held.append(Held(line, request))
                 else:
                     line.relay(request)
