@@ -23,15 +23,21 @@ constexpr Millis kRetryStep(5);
 constexpr int kFailuresBeforeWarning = 100;  // The delay stops growing there too.
 
 WriteTxnMarkersRequest::Marker EntryFor(const TransactionEnd& end, int32_t leader_epoch,
-                                        const std::vector<TopicPartition>& partitions) {
+                                        const std::vector<TopicPartition>& partitions,
+                                        const ClusterView& view) {
+  auto topics = NestByTopic<WriteTxnMarkersRequest::Topic>(partitions);
+  std::vector<Uuid> ids;
+  ids.reserve(topics.size());
+  for (const auto& topic : topics) ids.push_back(view.image().FindTopic(topic.name)->id);
   return {.producer_id = end.producer.id,
           .producer_epoch = end.producer.epoch,
           .transaction_result = end.commit,
-          .topics = NestByTopic<WriteTxnMarkersRequest::Topic>(partitions),
+          .topics = std::move(topics),
           .coordinator_epoch = end.coordinator_epoch,
           .transaction_version = end.bumps_epoch ? kBumpingVersion : int8_t{1},
           .attempt = end.attempt,
-          .leader_epoch = leader_epoch};
+          .leader_epoch = leader_epoch,
+          .topic_ids = std::move(ids)};
 }
 
 }  // namespace
@@ -48,13 +54,13 @@ void MarkerSender::Try(MarkerOrder order, int failures) {
   // Before the check, so that all attempts of a machine come before those of its successor.
   order.end.attempt = ++attempts_;
   if (order.unloaded.stop_requested()) return;
-  std::vector outcomes(order.partitions.size(), kLeaderNotAvailable);
-  const auto attempt =
-      Gather(Attempt{std::move(order), std::move(outcomes)}, [this, failures](Attempt& ended) {
-        if (!ended.order.unloaded.stop_requested()) Conclude(ended, failures);
-      });
-
   const std::shared_ptr<const ClusterView> view = replicas_.view();
+  std::vector outcomes(order.partitions.size(), kLeaderNotAvailable);
+  const auto conclude = [this, failures](Attempt& ended) {
+    if (!ended.order.unloaded.stop_requested()) Conclude(ended, failures);
+  };
+  const auto attempt = Gather(Attempt{std::move(order), view, std::move(outcomes)}, conclude);
+
   std::map<metadata::BrokerId, Places> places_by_leader;
   for (size_t place = 0; place < attempt->outcomes.size(); ++place) {
     const auto& [name, index] = attempt->order.partitions[place];
@@ -115,7 +121,8 @@ void MarkerSender::Deliver(PeerConnection& connection, std::vector<Parcel>& parc
         partitions.push_back(attempt->order.partitions[place]);
         outcomes.push_back(&attempt->outcomes[place]);
       }
-      request.markers.push_back(EntryFor(attempt->order.end, leader_epoch, partitions));
+      request.markers.push_back(
+          EntryFor(attempt->order.end, leader_epoch, partitions, *attempt->view));
     }
   }
   const auto response = connection.Ask(request, kWriteMarkersVersion, kMarkerPatience);

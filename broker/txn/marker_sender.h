@@ -31,6 +31,7 @@ class MarkerSender {
   // One try at all the partitions that still lack their marker.
   struct Attempt {
     MarkerOrder order;
+    std::shared_ptr<const ClusterView> view;
     std::vector<kafka::ErrorCode> outcomes;
   };
 

@@ -47,6 +47,11 @@ class Topic:
         edits = [{"name": key, "value": value} for key, value in as_text(configs).items()]
         self.cluster.admin.call("AlterConfigs", resource={"topic": self.name}, edits=edits)
 
+    def delete(self) -> None:
+        """Returns once every running broker would tell a client that there is no such topic."""
+        self.cluster.admin.call("DeleteTopic", name=self.name)
+        self._await_knowledge(False)
+
     def partitions(self) -> list[Any]:
         """Each is a Partition of admin.proto."""
         return list(self.cluster.admin.all_pages("DescribeTopic", "partitions", name=self.name))
@@ -56,11 +61,18 @@ class Topic:
 
     def await_known(self) -> Self:
         """Waits until no running broker would tell a client that there is no such topic."""
+        self._await_knowledge(True)
+        return self
+
+    def _await_knowledge(self, exists: bool) -> None:
+        def is_right(connection: wire.Connection) -> bool:
+            return connection.knows(self.name) == exists
+
         for node in self.cluster.brokers:
             if node.running:
                 with wire.Connection(node.kafka_address) as connection:
-                    wait_for(f"{node} to know {self.name}", partial(connection.knows, self.name))
-        return self
+                    what = f"{node} to {'know' if exists else 'forget'} {self.name}"
+                    wait_for(what, partial(is_right, connection))
 
     def await_leader(self, index: int = 0, *, among: Iterable[Node] | None = None) -> Node:
         """Waits until the partition has a leader that serves it."""

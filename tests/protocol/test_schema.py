@@ -13,7 +13,7 @@ import pytest
 CODEC = Path(__file__).parents[2] / "proto" / "kafka"
 RELEASES = ("KELEK_KAFKA_LIBS", "KELEK_OLD_KAFKA_LIBS")
 # In WriteTxnMarkers. Kafka counts its tags from 0, and skips those that it does not know.
-OWN_FIELDS = {("attempt", 10000), ("leader_epoch", 10001)}
+OWN_FIELDS = {("attempt", 10000), ("leader_epoch", 10001), ("topic_ids", 10002)}
 spec = importlib.util.spec_from_file_location("generate", CODEC / "generate.py")
 generate = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(generate)

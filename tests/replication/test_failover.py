@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.harness import wire
 from tests.harness.protocol import Client, Error, batch
 from tests.harness.topic import Topic
 from tests.harness.wait import wait_for
@@ -93,17 +92,15 @@ def test_a_batch_does_not_overtake_one_that_was_truncated(replicated):
 def test_a_batch_does_not_wait_for_one_that_was_acknowledged(make_quiet_cluster, replicas):
     cluster = make_quiet_cluster().start()
     nodes = cluster.brokers[:replicas]
-    address = nodes[0].kafka_address
 
-    with Client(address) as producer, wire.Connection(address) as observer:
+    with Client(nodes[0].kafka_address) as producer:
         for sequence in range(2):
             orders = Partition.create(cluster, "orders", nodes)
             orders.await_served_by(nodes[0])
             content = batch([b"value"], producer_id=1, producer_epoch=0, base_sequence=sequence)
             answer = produced(producer.ask(*PRODUCE, **orders.produce_request(content)))
             assert (answer.error_code, answer.base_offset) == (Error.NONE, 0)
-            cluster.admin.call("DeleteTopic", name="orders")
-            wait_for("the topic to be gone", lambda: not observer.knows("orders"))
+            orders.delete()
 
 
 def test_a_leader_that_stalled_past_its_lease_acknowledges_nothing(replicated):

@@ -10,8 +10,8 @@ from tests.harness.wait import wait_for
 from tests.transactions.support import FEW_PARTITIONS, RawProducer, await_values
 
 
-@pytest.mark.parametrize("restarts", [False, True], ids=["in its leader's epoch", "in a later one"])
-def test_it_does_not_end_that_transaction(make_cluster, restarts):
+@pytest.mark.parametrize("meanwhile", ["nothing", "a restart", "a new topic"])
+def test_it_does_not_end_that_transaction(make_cluster, meanwhile):
     cluster = make_cluster(0, 1, FEW_PARTITIONS)
     coordinator, leader = cluster.brokers
     with Turnstile(leader.kafka_address, wire.Api.WRITE_TXN_MARKERS) as turnstile:
@@ -43,8 +43,11 @@ def test_it_does_not_end_that_transaction(make_cluster, restarts):
         (late,) = turnstile.take(1)
         late.hang_up()
         wait_for("the marker to be sent again", is_complete)
+        if meanwhile == "a new topic":
+            orders.delete()
+            Topic.create(cluster, "orders", [leader]).await_known()
         write(b"aborted")
-        if restarts:
+        if meanwhile == "a restart":
             leader.stop()
             leader.start()
             orders.await_leader()
@@ -55,4 +58,5 @@ def test_it_does_not_end_that_transaction(make_cluster, restarts):
         end(commit=False)
         write(b"last")
         end(commit=True)
-        assert await_values(coordinator.kafka_address, "orders", 2) == [b"first", b"last"]
+        expected = [b"last"] if meanwhile == "a new topic" else [b"first", b"last"]
+        assert await_values(coordinator.kafka_address, "orders", len(expected)) == expected

@@ -1,5 +1,6 @@
 #include "proto/kafka/write_txn_markers.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -21,6 +22,16 @@ size_t CountEntries(const WriteTxnMarkersRequest& request) {
   return count;
 }
 
+kafka::ErrorCode FaultOf(const WriteTxnMarkersRequest::Marker& marker, const ClusterView& view) {
+  using enum kafka::ErrorCode;
+  if (marker.producer_id < 0 || marker.producer_epoch < 0) return kInvalidRequest;
+  for (size_t i = 0; i < std::min(marker.topics.size(), marker.topic_ids.size()); ++i) {
+    const metadata::Topic* topic = view.image().FindTopic(marker.topics[i].name);
+    if (topic != nullptr && topic->id != marker.topic_ids[i]) return kUnknownTopicId;
+  }
+  return kNone;
+}
+
 void Write(MarkerWriter& writer, const ClusterView& view,
            const WriteTxnMarkersRequest::Marker& marker,
            const std::shared_ptr<WriteTxnMarkersResponse::Marker>& result) {
@@ -30,14 +41,13 @@ void Write(MarkerWriter& writer, const ClusterView& view,
                               .bumps_epoch = marker.transaction_version >= kBumpingVersion,
                               .attempt = marker.attempt,
                               .leader_epoch = marker.leader_epoch};
+  const kafka::ErrorCode fault = FaultOf(marker, view);
   *result = {marker.producer_id,
              NestByTopic<WriteTxnMarkersResponse::Topic>(Flatten(marker.topics))};
   for (WriteTxnMarkersResponse::Topic& topic : result->topics) {
     for (WriteTxnMarkersResponse::Partition& partition : topic.partitions) {
-      if (end.producer.id < 0 || end.producer.epoch < 0) {
-        partition.error_code = kafka::ErrorCode::kInvalidRequest;
-        continue;
-      }
+      partition.error_code = fault;
+      if (fault != kafka::ErrorCode::kNone) continue;
       writer.Write(view, {topic.name, partition.partition_index}, end,
                    [result, &partition](kafka::ErrorCode code) { partition.error_code = code; });
     }
