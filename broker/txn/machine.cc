@@ -214,8 +214,9 @@ void TransactionMachine::SendMarkersOnceCommitted(Entry& entry) {
   });
 }
 
-void TransactionMachine::OnMarkersWritten(const std::string& id) {
-  Entry* entry = FindEntry(id);
+void TransactionMachine::OnMarkersWritten(const MarkerOrder& order) {
+  if (order.unloaded != unloaded_.get_token()) return;
+  Entry* entry = FindEntry(order.transactional_id);
   CHECK(entry != nullptr && entry->second.transaction.is_ending());
   Transaction& transaction = entry->second.transaction;
   transaction.state = transaction.commits() ? kCompleteCommit : kCompleteAbort;

@@ -77,7 +77,8 @@ class TransactionMachine final : public Machine {
   // Replies as soon as the decision is committed, with who the producer is from now on.
   void End(const std::string& id, ProducerEpoch producer, bool commit, bool bump_epoch,
            GrantCallback reply);
-  void OnMarkersWritten(const std::string& id);
+  // Ignores a predecessor's order, which may come even before that one is unloaded.
+  void OnMarkersWritten(const MarkerOrder& order);
 
   const Transaction* Find(const std::string& id) const;
   void ForEach(const std::function<void(const std::string&, const Transaction&)>& visit) const;

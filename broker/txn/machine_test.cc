@@ -67,7 +67,7 @@ class TransactionTest : public ::testing::Test, protected FakeCoordinator {
     ASSERT_EQ(Add({100, 0}, 0), kNone);
   }
   void WriteMarkers() {
-    machine().OnMarkersWritten("id");
+    machine().OnMarkersWritten(orders.back());
     journal.Commit();
   }
   void Elapse(Duration time) {
@@ -126,6 +126,20 @@ TEST_F(TransactionTest, ASuccessorSendsTheSameDecisionInALaterEpoch) {
   EXPECT_GT(orders[1].end.coordinator_epoch, orders[0].end.coordinator_epoch);
   WriteMarkers();
   EXPECT_EQ(End({100, 0}, kCommit, kBumpEpoch), Is(100, 1));
+}
+
+TEST_F(TransactionTest, OnlyItsOwnMarkersCompleteATransaction) {
+  // The broker still runs this one when the next has loaded.
+  FakeCoordinator predecessor;
+  predecessor.Inherit("id", {.producer = {100, 0}, .state = kPrepareCommit});
+  predecessor.journal.Commit();
+
+  Begin();
+  machine().OnMarkersWritten(predecessor.orders.at(0));
+  EXPECT_EQ(stored().state, kOngoing);
+  ASSERT_EQ(End({100, 0}, kAbort, kKeepEpoch), Is(100, 0));
+  machine().OnMarkersWritten(predecessor.orders.at(0));
+  EXPECT_EQ(stored().state, kPrepareAbort);
 }
 
 TEST_F(TransactionTest, ALateEndCannotEndTheNextTransaction) {

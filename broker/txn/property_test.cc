@@ -259,7 +259,7 @@ class World {
       const MarkerOrder& order = sending->order;
       if (order.unloaded.stop_requested()) return true;
       if (sending->marked.size() == order.partitions.size()) {
-        coordinator_.machine().OnMarkersWritten(order.transactional_id);
+        coordinator_.machine().OnMarkersWritten(order);
         return true;
       }
       for (const TopicPartition& partition : order.partitions) {

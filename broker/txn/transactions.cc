@@ -77,8 +77,7 @@ void Transactions::OnMarkersWritten(MarkerOrder order) {
   coordinator_.With(partition,
                     [order = std::move(order)](OrUnavailable<TransactionMachine*> found) {
                       // A later machine sends the markers again for itself.
-                      if (found && !order.unloaded.stop_requested())
-                        (*found)->OnMarkersWritten(order.transactional_id);
+                      if (found) (*found)->OnMarkersWritten(order);
                     });
 }
 
