@@ -1,10 +1,9 @@
-"""librdkafka producers and consumers that write down all that they do."""
+"""librdkafka producers that write down all that they do."""
 
 import contextlib
 import functools
 import itertools
 import random
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -15,8 +14,6 @@ from tests.faults.records.history import (
     History,
     Outcome,
     Partition,
-    Reading,
-    Record,
     Send,
     Transaction,
 )
@@ -223,89 +220,3 @@ class TransactionalWriter(Writer):
     def close(self) -> None:
         self._group.close()
         del self._producer
-
-
-def _may_be_a_stale_answer(error: KafkaError) -> bool:
-    """Whether a report of truncation may be librdkafka's own mistake.
-
-    It asks a new leader where the epoch of its position ends, and holds the answer against the
-    position that it has by then, which a reply from the old leader may have moved to a later epoch.
-    """
-    epochs = re.search(r"truncation detected .*epoch (\d+)\): .*epoch (\d+)\)", error.str())
-    return epochs is not None and int(epochs[2]) < int(epochs[1])
-
-
-class Reader(Traffic):
-    """Reads every partition from its start. A log that shrinks under it fails the step."""
-
-    PAUSE = 0.05
-    BROKEN_LOG = frozenset(
-        {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError._BAD_MSG}
-    )
-
-    def __init__(self, reading: Reading, partitions: Sequence[Partition], config: Config) -> None:
-        super().__init__()
-        self.name = reading.reader
-        self._records = reading.records
-        self._unfinished = set(partitions)
-        self._last: dict[Partition, tuple[Record, int | None]] = {}  # With its leader's epoch.
-        self._rereading: set[Partition] = set()
-        settings = {
-            "isolation.level": "read_committed" if reading.committed_only else "read_uncommitted",
-            "auto.offset.reset": "error",
-            "check.crcs": True,
-            "fetch.error.backoff.ms": 50,
-        }
-        self._consumer = Consumer({**NO_GROUP, **settings, **config})
-        self._consumer.incremental_assign([TopicPartition(*each, 0) for each in partitions])
-
-    def step(self) -> None:
-        doubted: set[Partition] = set()
-        for message in self._consumer.consume(10_000, timeout=0):
-            partition = Partition(message.topic() or "", message.partition() or 0)
-            if not (error := message.error()):
-                key = (message.key() or b"").decode(errors="backslashreplace")
-                record = Record(partition, message.offset() or 0, key, message.value() or b"")
-                self._note(record, message.leader_epoch())
-            elif _may_be_a_stale_answer(error):
-                print(f"{self.name} reads its last record of {partition} again: {error}")
-                doubted.add(partition)
-            else:
-                assert error.code() not in self.BROKEN_LOG, f"{self.name}: {error}"
-        for partition in doubted:
-            self.reread_last(partition)
-
-    def _note(self, record: Record, epoch: int | None) -> None:
-        partition = record.partition
-        if partition in self._rereading:
-            self._rereading.remove(partition)
-            last = self._last[partition]
-            assert (record, epoch) == last, f"{self.name}: {last} is gone"
-            return
-        self._records.append(record)
-        self._last[partition] = record, epoch
-        if record.key.startswith(LAST_WRITER):
-            self._unfinished.discard(partition)
-
-    def reread_last(self, partition: Partition) -> None:
-        last = self._last.get(partition)
-        position = TopicPartition(*partition, last[0].offset if last else 0)
-        self._consumer.incremental_unassign([position])
-        self._consumer.incremental_assign([position])
-        if last:
-            self._rereading.add(partition)
-
-    def await_progress(self, steps: int = 1) -> None:
-        goal = len(self._records) + steps
-        self._await(lambda: len(self._records) >= goal or not self._unfinished)
-
-    def await_end(self) -> None:
-        """A transaction that hangs keeps a reader of committed records from ever getting there."""
-        try:
-            self._await(lambda: not self._unfinished and not self._rereading)
-        except TimeoutError as error:
-            error.add_note(f"it never saw the end of {self._unfinished | self._rereading}")
-            raise
-
-    def close(self) -> None:
-        self._consumer.close()

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.faults.records.clients import PROMPT, Reader
+from tests.faults.records.clients import PROMPT
 from tests.faults.records.history import Partition, Reading
+from tests.faults.records.reader import Reader
 from tests.harness.wait import wait_for
 from tests.replication import partition
 
@@ -48,7 +49,7 @@ def test_a_record_that_is_read_again_counts_once(make_cluster):
     orders.write(b"one", b"two")
     reader, reading = reader_of_two_records(cluster)
 
-    reader.reread_last(ORDERS)
+    reader.replace_consumer()
     orders.write(b"three")
 
     wait_for("a third record", lambda: reader.step() or len(reading.records) > 2)

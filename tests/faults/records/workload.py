@@ -10,11 +10,11 @@ from tests.faults.records.clients import (
     PROMPT,
     Config,
     IdempotentWriter,
-    Reader,
     TransactionalWriter,
     Writer,
 )
 from tests.faults.records.history import History, Outcome, Partition, Reading
+from tests.faults.records.reader import Reader
 from tests.harness.cluster import Cluster
 from tests.harness.topic import Topic
 from tests.harness.wait import wait_for
