@@ -61,6 +61,16 @@ TEST_F(BrokerTest, ResumesItsSessionOrRegistersAgainAsTold) {
   }));
 }
 
+TEST_F(BrokerTest, NeverGoesBackToOlderMetadata) {
+  PutTopic();
+  ASSERT_EQ(Produce(BatchOfSize(1)), 0);
+
+  controller_.SendOldSnapshot(/*records=*/2);
+
+  ASSERT_TRUE(Eventually([&] { return controller_.openings().size() == 2; }));
+  EXPECT_EQ(Produce(BatchOfSize(1)), 1);
+}
+
 TEST_F(BrokerTest, ATopicRecreatedWhileItWasAwayStartsEmpty) {
   controller_.Commit(FakeController::Topic({1, 1}, "t", 1));
   ASSERT_EQ(Only(client_->Ask(Writing(BatchOfSize(1)), /*version=*/12)).base_offset, 0);

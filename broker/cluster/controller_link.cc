@@ -159,8 +159,15 @@ void ControllerLink::OnMessage(const std::string& bytes) {
   failures_ = 0;
   if (update.has_lease()) return OnLease(update.lease());
 
+  // Old metadata would bring back deposed leaders, whose followers then drop committed records.
+  const bool goes_back =
+      update.history_id() == received_.history_id && update.offset() < received_.offset;
+  LOG_IF(WARNING, goes_back && !dropping_updates_)
+      << "ignoring a controller whose metadata ends at offset " << update.offset() << ", before "
+      << received_.offset;
+
   const std::lock_guard lock(mutex_);
-  if (dropping_updates_ || queued_bytes_ > kMaxQueuedUpdateBytes) {
+  if (goes_back || dropping_updates_ || queued_bytes_ > kMaxQueuedUpdateBytes) {
     dropping_updates_ = true;
     return session_->Cancel();
   }

@@ -118,7 +118,7 @@ void FakeController::OnHeartbeat(const std::shared_ptr<rpc::Stream>& stream,
   if (std::ranges::count(streams_seen_, stream) == 0) {
     streams_seen_.push_back(session_ = stream);
     openings_.push_back(heartbeat);
-    SendUpdate(heartbeat.applied_offset());
+    SendUpdate(heartbeat.applied_offset(), log_.size());
   }
   if (stream != session_) return;
   applied_ = heartbeat.applied_offset();
@@ -138,17 +138,17 @@ void FakeController::OnHeartbeat(const std::shared_ptr<rpc::Stream>& stream,
 
 void FakeController::Append(const std::vector<v1::Record>& records) {
   log_.insert(log_.end(), records.begin(), records.end());
-  SendUpdate(log_.size() - records.size());
+  SendUpdate(log_.size() - records.size(), log_.size());
 }
 
-void FakeController::SendUpdate(size_t from) {
+void FakeController::SendUpdate(size_t from, size_t to) {
   if (session_ == nullptr) return;
   v1::Update update;
   update.set_history_id("history");
   update.set_reset(from == 0);
-  update.set_offset(log_.size());
+  update.set_offset(to);
   v1::Change& change = *update.add_changes();
-  for (size_t i = from; i < log_.size(); ++i) *change.add_records() = log_[i];
+  for (size_t i = from; i < to; ++i) *change.add_records() = log_[i];
   session_->Send(update.SerializeAsString());
 }
 
@@ -166,6 +166,11 @@ void FakeController::Commit(const std::vector<v1::Record>& records) {
     AnswerWhatIsApplied();
   }
   CHECK(Eventually([&] { return applied.load(); }));
+}
+
+void FakeController::SendOldSnapshot(size_t records) {
+  const std::lock_guard lock(mutex_);
+  SendUpdate(0, log_.size() - records);
 }
 
 void FakeController::HangUp(kafka::ErrorCode code) {

@@ -27,6 +27,9 @@ class FakeController {
   void Commit(const std::vector<v1::Record>& records);
   // Ends the session with an error.
   void HangUp(kafka::ErrorCode code);
+  // Sends a snapshot of all but the last `records`, as a controller that was replaced would have
+  // it.
+  void SendOldSnapshot(size_t records);
   void RefuseRegistrations(kafka::ErrorCode code);
   void Stop() { endpoint_.Stop(); }
 
@@ -50,7 +53,7 @@ class FakeController {
   void ServeAdmin();
   void OnHeartbeat(const std::shared_ptr<rpc::Stream>& stream, const v1::Heartbeat& heartbeat);
   void Append(const std::vector<v1::Record>& records);
-  void SendUpdate(size_t from);
+  void SendUpdate(size_t from, size_t to);
   void AnswerWhatIsApplied();
 
   std::mutex mutex_;

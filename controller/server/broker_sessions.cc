@@ -1,5 +1,7 @@
 #include "controller/server/broker_sessions.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -60,8 +62,8 @@ void BrokerSessions::OnHeartbeat(const std::shared_ptr<Session>& session,
   if (const OrRefusal<> known = CheckSender(image, heartbeat); !known) {
     return stream.Close(ToStatus(known.error()));
   }
-  if (!session->progress && !Begin(session, heartbeat)) {
-    return stream.Close(wiring_.published.NotController());
+  if (!session->progress) {
+    if (const auto begun = Begin(session, heartbeat); !begun) return stream.Close(begun.error());
   }
 
   if (heartbeat.has_load()) {
@@ -78,16 +80,25 @@ void BrokerSessions::OnHeartbeat(const std::shared_ptr<Session>& session,
          heartbeat.sequence(), image.offset);
 }
 
-bool BrokerSessions::Begin(const std::shared_ptr<Session>& session,
-                           const v1::Heartbeat& heartbeat) {
+std::expected<void, rpc::Status> BrokerSessions::Begin(const std::shared_ptr<Session>& session,
+                                                       const v1::Heartbeat& heartbeat) {
   const FeedPosition from = {heartbeat.history_id(), heartbeat.applied_offset()};
-  if (!wiring_.feed.Subscribe(session->stream, from, {.include_secrets = true})) return false;
+  if (wiring_.feed.IsBehind(from)) {
+    LOG_EVERY_T(WARNING, 4)
+        << "refusing broker " << heartbeat.broker_id()
+        << ", whose metadata is newer: this controller has been replaced, or has lost data";
+    return std::unexpected(ToStatus(
+        {ErrorCode::kNotController, "the controller's metadata is older than the broker's"}));
+  }
+  if (!wiring_.feed.Subscribe(session->stream, from, {.include_secrets = true})) {
+    return std::unexpected(wiring_.published.NotController());
+  }
   const std::lock_guard lock(mutex_);
   session->progress = {.id = heartbeat.broker_id()};
   if (const auto old = std::exchange(sessions_[heartbeat.broker_id()], session)) {
     old->stream->Cancel();
   }
-  return true;
+  return {};
 }
 
 void BrokerSessions::Report(Session& session, const BrokerReport& report, uint64_t sequence,

@@ -1,6 +1,7 @@
 #ifndef KELEK_CONTROLLER_SERVER_BROKER_SESSIONS_H_
 #define KELEK_CONTROLLER_SERVER_BROKER_SESSIONS_H_
 
+#include <expected>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -57,7 +58,8 @@ class BrokerSessions {
   };
 
   void OnHeartbeat(const std::shared_ptr<Session>& session, const std::string& bytes);
-  bool Begin(const std::shared_ptr<Session>& session, const v1::Heartbeat& heartbeat);
+  std::expected<void, rpc::Status> Begin(const std::shared_ptr<Session>& session,
+                                         const v1::Heartbeat& heartbeat);
   void Report(Session& session, const BrokerReport& report, uint64_t sequence,
               uint64_t committed_offset);
   // On the Raft node's thread.

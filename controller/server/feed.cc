@@ -62,6 +62,11 @@ void Feed::Close(const rpc::Status& farewell) {
   subscribers_.clear();
 }
 
+bool Feed::IsBehind(const FeedPosition& position) {
+  const std::lock_guard lock(mutex_);
+  return position.history_id == history_id_ && position.offset > image_.offset;
+}
+
 bool Feed::Subscribe(std::shared_ptr<rpc::Stream> stream, const FeedPosition& from,
                      FeedOptions options) {
   const std::lock_guard lock(mutex_);

@@ -44,6 +44,9 @@ class Feed {
   void Open(std::string history_id);
   void Close(const rpc::Status& farewell);
 
+  // Whether a reader there has had changes that this feed lacks. Subscribing would take it back.
+  bool IsBehind(const FeedPosition& position);
+
   // False if the feed is closed. Call Pump whenever the stream has drained, and Unsubscribe when
   // it has ended.
   [[nodiscard]] bool Subscribe(std::shared_ptr<rpc::Stream> stream, const FeedPosition& from,

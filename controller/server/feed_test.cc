@@ -147,6 +147,12 @@ TEST_F(FeedTest, AnotherHistoryForcesASnapshot) {
   ExpectCurrentAfter(2);
 }
 
+TEST_F(FeedTest, IsBehindOnlyALaterOffsetOfItsOwnHistory) {
+  EXPECT_FALSE(feed_.IsBehind({"h", cluster_.image.offset}));
+  EXPECT_TRUE(feed_.IsBehind({"h", cluster_.image.offset + 1}));
+  EXPECT_FALSE(feed_.IsBehind({"another", cluster_.image.offset + 1}));
+}
+
 TEST_F(FeedTest, ABackupIsOfOneMomentThoughChangesGoOn) {
   Commit(1, 60000);
   Subscribe({.stop_when_current = true});
