@@ -85,7 +85,12 @@ class Story {
     for (int64_t producer = 0; producer < kProducers; ++producer) {
       const LogModel::Batch* last = model_.LastOf(producer);
       if (last == nullptr || last->header.base_offset < model_.start) continue;
-      ASSERT_EQ(leader_.Put(last->records, last->header), last->header.base_offset) << "a retry";
+      const auto retried = leader_.Write(KeyedBatch(last->records, last->header));
+      if (model_.MarkerOf(last->header) != nullptr) {
+        ASSERT_EQ(CodeOf(retried), "OUT_OF_ORDER_SEQUENCE_NUMBER");
+      } else {
+        ASSERT_EQ(Must(retried).base_offset, last->header.base_offset);
+      }
     }
   }
 

@@ -77,7 +77,9 @@ OrRefusal<std::optional<Producers::StoredBatch>> Producers::Check(
     if (earlier && *earlier) return earlier;
   }
   KELEK_TRY(CheckTransaction(batch, producer));
-  if (batch.follows_unacknowledged && !(has_written && earlier)) return SendBothAgain(header);
+  if (batch.follows_unacknowledged && !(has_written && earlier && producer->wrote_since_marker())) {
+    return SendBothAgain(header);
+  }
   if (batch.origin == Origin::kClient && !has_written) KELEK_TRY(CheckFirstSequence(batch));
   return earlier;
 }
@@ -101,6 +103,8 @@ OrRefusal<std::optional<Producers::StoredBatch>> Producers::CheckSequence(
   const int32_t expected = carries_on ? producer.batches.back().next_sequence() : 0;
   if (batch.base_sequence == expected) return std::nullopt;
   for (const StoredBatch& stored : producer.batches) {
+    // After an abort, librdkafka uses the sequences of unanswered batches again for new records.
+    if (stored.base_offset < producer.last_marker) continue;
     if (carries_on && stored.base_sequence == batch.base_sequence &&
         stored.last_offset_delta == batch.last_offset_delta) {
       return stored;

@@ -95,6 +95,9 @@ class Producers {
     absl::InlinedVector<StoredBatch, kBatchesKept> batches;  // Of this epoch, oldest first.
 
     bool in_transaction() const { return transaction_start >= 0; }
+    bool wrote_since_marker() const {
+      return !batches.empty() && batches.back().base_offset > last_marker;
+    }
   };
 
   struct Expected {

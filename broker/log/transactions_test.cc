@@ -111,6 +111,24 @@ TEST_F(TransactionsTest, AMarkerCannotFollowOneOfALaterAttempt) {
   EXPECT_EQ(mark(6, 2), "NONE");
 }
 
+TEST_F(TransactionsTest, NoBatchPassesForARetryOfOneWhoseTransactionHasEnded) {
+  EXPECT_EQ(Send(InTransaction(9, 0), 0), "NONE");
+  EXPECT_EQ(Send(InTransaction(9, 0), 0), "NONE");
+  EXPECT_EQ(Mark(0, 0), "NONE");
+  EXPECT_EQ(Send(InTransaction(9, 0), log_.end()), "OUT_OF_ORDER_SEQUENCE_NUMBER");
+  EXPECT_EQ(Send(InTransaction(9, 1), log_.end()), "NONE");
+  EXPECT_EQ(Send(InTransaction(9, 1), log_.end()), "NONE");
+  EXPECT_EQ(log_.end(), 3);
+}
+
+TEST_F(TransactionsTest, ABatchOfAnEndedOneDoesNotStandInForOneThatWasRefused) {
+  EXPECT_EQ(Send(InTransaction(9, 0), 0), "NONE");
+  EXPECT_EQ(Mark(0, 0), "NONE");
+  ValidBatch second = KeyedBatch({{"k", "v"}}, InTransaction(9, 1));
+  second.follows_unacknowledged = true;
+  EXPECT_EQ(CodeOf(log_.Write(second)), "NOT_ENOUGH_REPLICAS");
+}
+
 TEST_F(TransactionsTest, OneStaysUnstableUntilItsMarkerIsCommitted) {
   log_.Put({{"plain", "1"}});
   log_.Put({{"in", "1"}}, InTransaction(9, 0));

@@ -44,6 +44,10 @@ INTENDED = {
         r"Produce, overtaking: .*error_code is NOT_ENOUGH_REPLICAS, and in Kafka NONE",
         r"Produce, overtaking: .*base_offset is -1, and in Kafka 0",
     ],
+    "A sequence used again": [
+        r"Produce, used again: .*error_code is OUT_OF_ORDER_SEQUENCE_NUMBER, and in Kafka NONE",
+        r"Produce, used again: .*base_offset is -1, and in Kafka 0",
+    ],
     "No whole message": [r"Produce, (cut short|empty): .*error_code is \w+, and in Kafka NONE"],
     "Large batches": [r"Fetch, (0|100) each: .*records\[0\] is {magic=[01] .*in Kafka absent"],
     "Largest timestamp": [r"ListOffsets, largest, level 1( \(as viewer\))?: .* in Kafka -1"],

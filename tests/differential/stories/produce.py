@@ -142,6 +142,16 @@ def produce_behind_a_refused_batch(s: Session) -> None:
 
 
 @story("Produce", since=3)
+def produce_a_sequence_of_an_aborted_transaction(s: Session) -> None:
+    topic, producer = s.topic(), Producer.start(s)
+    producer.write(topic)
+    producer.end(commit=False)
+    producer.add(topic)
+    s.check("used again", **producer.produce(topic, 0))
+    producer.end(commit=False)
+
+
+@story("Produce", since=3)
 def produce_in_a_transaction(s: Session) -> None:
     topic, producer = s.topic(), Producer.start(s)
     s.check("before the partition is added", **producer.produce(topic, 0))

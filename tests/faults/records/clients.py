@@ -157,6 +157,11 @@ class TransactionalWriter(Writer):
             self._end(transaction)
         except KafkaException as error:
             self._recover(transaction, error.args[0])
+        except SystemError as error:
+            # How confluent-kafka raises a fatal error that a delivery report follows.
+            if not isinstance(error.__cause__, KafkaException):
+                raise
+            self._recover(transaction, error.__cause__.args[0])
         if with_offset:
             transaction.moved_its_group = self._stable_offset() == self.steps
 

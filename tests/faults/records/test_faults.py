@@ -32,5 +32,7 @@ def test_records_and_transactions_survive_faults(make_cluster, faults):
             workload.await_progress()
         workload.finish()
 
+    for node in cluster.nodes:
+        assert b"loses the committed offsets" not in (node.directory / "server.log").read_bytes()
     outcomes = workload.outcomes()
     assert outcomes[Outcome.COMMITTED] and outcomes[Outcome.ABORTED]
