@@ -158,7 +158,7 @@ class Broker::Impl {
         ControllerLink::Options{RegistrationOf(options_, *store_), std::move(cluster_id),
                                 options_.heartbeat_interval, store_->clean_epoch(),
                                 std::bind_front(&Monitor::Report, &monitor_)},
-        [this](const metadata::Image& image, bool fenced) { return OnImage(image, fenced); });
+        std::bind_front(&Impl::OnImage, this));
     return {};
   }
 
@@ -229,12 +229,12 @@ class Broker::Impl {
                              .token_secret = options_.token_secret});
   }
 
-  Result<> OnImage(const metadata::Image& image, bool fenced) {
+  Result<> OnImage(const metadata::Image& image, const std::string& history_id, bool fenced) {
     quotas_.Follow(image);
     if (image.is_passive()) producer_ids_.Discard();
     store_->Configure(
         UpkeepOf(metadata::LayersOf(image, nullptr, options_.node_id, options_.configs)));
-    KELEK_TRY(replicas_.Follow(image, fenced));
+    KELEK_TRY(replicas_.Follow(image, history_id, fenced));
     // Listening comes before the controller names this broker to clients, and answering after: a
     // list of brokers that lacks it could leave a client with none.
     if (!std::exchange(listening_, true)) {

@@ -71,6 +71,15 @@ TEST_F(BrokerTest, NeverGoesBackToOlderMetadata) {
   EXPECT_EQ(Produce(BatchOfSize(1)), 1);
 }
 
+TEST_F(BrokerTest, NeverGoesBackToAHistoryThatHasEnded) {
+  controller_.SwitchHistory("restored");
+  controller_.SwitchHistory("history");
+
+  ASSERT_TRUE(Eventually([&] { return controller_.openings().size() >= 2; }));
+  EXPECT_EQ(controller_.openings()[1].history_id(), "restored");
+  controller_.SwitchHistory("restored");
+}
+
 TEST_F(BrokerTest, ATopicRecreatedWhileItWasAwayStartsEmpty) {
   controller_.Commit(FakeController::Topic({1, 1}, "t", 1));
   ASSERT_EQ(Only(client_->Ask(Writing(BatchOfSize(1)), /*version=*/12)).base_offset, 0);
@@ -84,7 +93,14 @@ TEST_F(BrokerTest, ATopicRecreatedWhileItWasAwayStartsEmpty) {
 TEST_F(BrokerTest, APartitionThatARestoreHasElsewhereIsSetAsideAndNotErased) {
   PutTopic();
   Produce(BatchOfSize(1));
-  PutTopic(1, {}, {2}, /*leader_epoch=*/1);
+  const std::vector<int32_t> elsewhere = {2};
+  controller_.SwitchHistory("restored",
+                            {FakeController::Placement(kTopicId, {.leader = 2,
+                                                                  .leader_epoch = 1'000'000,
+                                                                  .partition_epoch = 1'000'000,
+                                                                  .replicas = elsewhere,
+                                                                  .isr = elsewhere})});
+  controller_.Commit({});
   EXPECT_THAT(Must(ListDirectory(directory_.path())), Contains(EndsWith("-stray")));
 }
 

@@ -85,13 +85,14 @@ void ControllerLink::Register() {
         std::unique_lock lock(mutex_);
         if (leaving_ || stopped_) return;
         if (!response) return OnRegistrationRefused(response.error());
+        // No image follows a registration that changed nothing.
+        if (response->broker_epoch() != broker_.epoch) ready_ = false;
         broker_.epoch = response->broker_epoch();
         // If this process registers again, it has lost nothing in between.
         broker_.clean_shutdown = true;
         clean_epoch_ = broker_.epoch;
         cluster_id_ = response->cluster_id();
         quorum_.ExpectCluster(cluster_id_);
-        ready_ = false;
         lock.unlock();
         duplicate_since_ = kNever;
         OpenSession();
@@ -159,22 +160,28 @@ void ControllerLink::OnMessage(const std::string& bytes) {
   failures_ = 0;
   if (update.has_lease()) return OnLease(update.lease());
 
-  // Old metadata would bring back deposed leaders, whose followers then drop committed records.
-  const bool goes_back =
-      update.history_id() == received_.history_id && update.offset() < received_.offset;
+  const bool goes_back = GoesBack(update);
   LOG_IF(WARNING, goes_back && !dropping_updates_)
-      << "ignoring a controller whose metadata ends at offset " << update.offset() << ", before "
-      << received_.offset;
+      << "ignoring a controller whose metadata is older than this broker's";
 
   const std::lock_guard lock(mutex_);
   if (goes_back || dropping_updates_ || queued_bytes_ > kMaxQueuedUpdateBytes) {
     dropping_updates_ = true;
     return session_->Cancel();
   }
-  if (!update.more()) received_ = {update.history_id(), update.offset()};
+  if (!update.more()) {
+    if (update.history_id() != received_.history_id) ended_histories_.insert(received_.history_id);
+    received_ = {update.history_id(), update.offset()};
+  }
   queued_bytes_ += bytes.size();
   std::ignore = applier_.Submit(
       [this, update = std::move(update), size = bytes.size()] { Apply(update, size); });
+}
+
+// Old metadata would bring back deposed leaders, whose followers then drop committed records.
+bool ControllerLink::GoesBack(const v1::Update& update) const {
+  if (update.history_id() == received_.history_id) return update.offset() < received_.offset;
+  return ended_histories_.contains(update.history_id());
 }
 
 void ControllerLink::OnLease(const v1::Lease& lease) {
@@ -230,7 +237,9 @@ void ControllerLink::Apply(const v1::Update& update, size_t bytes) {
   // An image from before the registration may lack topics whose logs are here.
   following_ |= registered;
   if (following_) {
-    if (const Result<> used = on_image_(image, fenced); !used) Halt(used.error().message);
+    if (const Result<> used = on_image_(image, follower_.history_id(), fenced); !used) {
+      Halt(used.error().message);
+    }
   }
 
   lock.lock();

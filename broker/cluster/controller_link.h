@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "base/worker_pool.h"
@@ -36,7 +37,8 @@ class ControllerLink {
 
   // Gets each image from the first that holds this process's registration. When it first returns,
   // the link asks for the broker to be unfenced. An error halts the process.
-  using ImageCallback = std::function<Result<>(const metadata::Image&, bool fenced)>;
+  using ImageCallback =
+      std::function<Result<>(const metadata::Image&, const std::string& history_id, bool fenced)>;
 
   ControllerLink(rpc::Endpoint& endpoint, QuorumClient& quorum, Options options,
                  ImageCallback on_image);
@@ -63,6 +65,7 @@ class ControllerLink {
   void OnRegistrationRefused(const kafka::Refusal& refusal);
   void OpenSession();
   void OnMessage(const std::string& bytes);
+  bool GoesBack(const v1::Update& update) const;
   void OnLease(const v1::Lease& lease);
   void OnClosed(const rpc::Status& status);
   void Tick();
@@ -87,6 +90,7 @@ class ControllerLink {
   uint64_t sequence_ = 0;
   std::map<uint64_t, Instant> sent_at_;  // Of the heartbeats that await a lease.
   Position received_;  // Of the last complete update, which may still wait to be applied.
+  std::set<std::string> ended_histories_;
 
   std::atomic<Instant> lease_end_{};
 

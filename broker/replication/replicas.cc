@@ -49,7 +49,7 @@ std::shared_ptr<const ClusterView> Replicas::view() const {
   return view_;
 }
 
-Result<> Replicas::Follow(const Image& image, bool fenced) {
+Result<> Replicas::Follow(const Image& image, const std::string& history_id, bool fenced) {
   const std::shared_ptr<const ClusterView> before = view();
   Step step = {.view = std::make_shared<const ClusterView>(image, self_, file_configs_),
                .chunks = ChangedChunks(before->image(), image, self_)};
@@ -85,7 +85,7 @@ Result<> Replicas::Follow(const Image& image, bool fenced) {
   Replica::Deferred deferred;
   step.replicas = ReplicasIn(step.chunks);
   for (const auto& replica : step.replicas) replica->Follow(step.view, may_lead, deferred);
-  DropUnassigned(*before, step);
+  DropUnassigned(*before, step, std::exchange(history_id_, history_id) != history_id);
   AcceptCoveredLosses(*step.view, may_lead);
 
   {
@@ -111,7 +111,7 @@ std::vector<std::shared_ptr<Replica>> Replicas::ReplicasIn(std::span<const Chunk
   return found;
 }
 
-void Replicas::DropUnassigned(const ClusterView& before, const Step& step) {
+void Replicas::DropUnassigned(const ClusterView& before, const Step& step, bool is_new_history) {
   std::vector<PartitionId> moved_away;
   bool any_unknown = false;
   for (const auto& replica : step.replicas) {
@@ -120,8 +120,9 @@ void Replicas::DropUnassigned(const ClusterView& before, const Step& step) {
     if (step.view->TopicWithReplica(id.topic, id.index) != nullptr) continue;
     const Topic* topic = image.FindTopic(id.topic);
     const Topic* old = before.TopicWithReplica(id.topic, id.index);
-    // Metadata that went back in time, by a restore, has moved nothing.
-    if (topic != nullptr && old != nullptr && topic->partitions.contains(id.index) &&
+    // A restore raises every epoch, but it has moved nothing: this may be the only copy.
+    if (!is_new_history && topic != nullptr && old != nullptr &&
+        topic->partitions.contains(id.index) &&
         topic->partitions[id.index].partition_epoch > old->partitions[id.index].partition_epoch) {
       moved_away.push_back(id);
     } else {

@@ -64,7 +64,7 @@ class Replicas final : private ReplicaHost {
 
   // The first image starts the store. Waits for the disk. This broker leads nothing until an image
   // shows its registration unfenced: until then, the leader that they name is an earlier process.
-  Result<> Follow(const metadata::Image& image, bool fenced);
+  Result<> Follow(const metadata::Image& image, const std::string& history_id, bool fenced);
   std::shared_ptr<const ClusterView> view() const override;
   // Without a lease, this broker may have been replaced and not know it.
   bool has_lease() const { return services_.has_lease(); }
@@ -112,7 +112,7 @@ class Replicas final : private ReplicaHost {
   static kafka::OrRefusal<metadata::Partition> FindPartition(const NamedTopic& topic, int32_t index,
                                                              int32_t leader_epoch);
   std::vector<std::shared_ptr<Replica>> ReplicasIn(std::span<const ChunkId> chunks) const;
-  void DropUnassigned(const ClusterView& before, const Step& step);
+  void DropUnassigned(const ClusterView& before, const Step& step, bool is_new_history);
   void AcceptCoveredLosses(const ClusterView& view, bool may_lead);
 
   const BrokerId self_;
@@ -123,6 +123,7 @@ class Replicas final : private ReplicaHost {
   std::atomic<Duration> max_follower_lag_{};
   std::atomic<int64_t> unfenced_epoch_ = -1;  // Of the last registration that was seen unfenced.
   bool started_ = false;
+  std::string history_id_;
 
   // Taken before a replica's own locks.
   mutable std::mutex replicas_mutex_;

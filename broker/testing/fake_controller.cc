@@ -144,7 +144,7 @@ void FakeController::Append(const std::vector<v1::Record>& records) {
 void FakeController::SendUpdate(size_t from, size_t to) {
   if (session_ == nullptr) return;
   v1::Update update;
-  update.set_history_id("history");
+  update.set_history_id(history_id_);
   update.set_reset(from == 0);
   update.set_offset(to);
   v1::Change& change = *update.add_changes();
@@ -171,6 +171,13 @@ void FakeController::Commit(const std::vector<v1::Record>& records) {
 void FakeController::SendOldSnapshot(size_t records) {
   const std::lock_guard lock(mutex_);
   SendUpdate(0, log_.size() - records);
+}
+
+void FakeController::SwitchHistory(std::string history_id, const std::vector<v1::Record>& records) {
+  const std::lock_guard lock(mutex_);
+  history_id_ = std::move(history_id);
+  log_.insert(log_.end(), records.begin(), records.end());
+  SendUpdate(0, log_.size());
 }
 
 void FakeController::HangUp(kafka::ErrorCode code) {

@@ -30,6 +30,8 @@ class FakeController {
   // Sends a snapshot of all but the last `records`, as a controller that was replaced would have
   // it.
   void SendOldSnapshot(size_t records);
+  // Sends a snapshot of another history, with these records besides, as after a restore.
+  void SwitchHistory(std::string history_id, const std::vector<v1::Record>& records = {});
   void RefuseRegistrations(kafka::ErrorCode code);
   void Stop() { endpoint_.Stop(); }
 
@@ -57,6 +59,7 @@ class FakeController {
   void AnswerWhatIsApplied();
 
   std::mutex mutex_;
+  std::string history_id_ = "history";
   std::vector<v1::Record> log_;
   std::vector<v1::Broker> registrations_;
   std::vector<v1::Heartbeat> openings_;

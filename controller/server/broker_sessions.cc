@@ -132,7 +132,8 @@ void BrokerSessions::GrantLease(rpc::Stream& stream, uint64_t sequence) const {
   if (stream.queued_bytes() > rpc::kMaxMessageBytes) return stream.Cancel();  // It never reads.
   v1::Update update;
   v1::Lease& lease = *update.mutable_lease();
-  lease.set_sequence(sequence);
+  // A lease vouches for the broker's metadata, so it must not overtake a snapshot.
+  lease.set_sequence(wiring_.feed.HasCaughtUp(&stream) ? sequence : 0);
   lease.set_duration_ms(static_cast<int32_t>(wiring_.settings.broker_lease / Millis(1)));
   for (const HostPort& voter : wiring_.published.Hint().voters) lease.add_voters(voter.ToString());
   stream.Send(update.SerializeAsString());

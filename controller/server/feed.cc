@@ -67,6 +67,12 @@ bool Feed::IsBehind(const FeedPosition& position) {
   return position.history_id == history_id_ && position.offset > image_.offset;
 }
 
+bool Feed::HasCaughtUp(const rpc::Stream* stream) {
+  const std::lock_guard lock(mutex_);
+  const auto found = subscribers_.find(stream);
+  return found != subscribers_.end() && found->second.has_caught_up;
+}
+
 bool Feed::Subscribe(std::shared_ptr<rpc::Stream> stream, const FeedPosition& from,
                      FeedOptions options) {
   const std::lock_guard lock(mutex_);
@@ -74,7 +80,8 @@ bool Feed::Subscribe(std::shared_ptr<rpc::Stream> stream, const FeedPosition& fr
   Subscriber& subscriber = subscribers_[stream.get()];
   subscriber.stream = std::move(stream);
   subscriber.include_secrets = options.include_secrets;
-  if (options.stop_when_current) subscriber.stop_at = image_.offset;
+  subscriber.stop_when_current = options.stop_when_current;
+  subscriber.current_at = image_.offset;
   if (from.history_id == *history_id_ && from.offset >= resumable_from_ &&
       from.offset <= image_.offset) {
     const auto next = std::ranges::upper_bound(tail_, from.offset, {}, &Delta::offset);
@@ -106,7 +113,10 @@ void Feed::StartSnapshot(Subscriber& subscriber) const {
 
 // One message at a time: whatever is committed while it is on its way goes into the next.
 void Feed::Pump(Subscriber& subscriber) const {
-  const auto is_done = [&] { return subscriber.stop_at && subscriber.sent >= subscriber.stop_at; };
+  const auto is_done = [&] {
+    subscriber.has_caught_up |= subscriber.sent >= subscriber.current_at;
+    return subscriber.has_caught_up && subscriber.stop_when_current;
+  };
   if (!is_done() && subscriber.stream->queued_bytes() == 0) {
     if (!subscriber.snapshot && subscriber.next_delta < first_delta_) StartSnapshot(subscriber);
     if (subscriber.snapshot) {

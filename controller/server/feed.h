@@ -47,6 +47,9 @@ class Feed {
   // Whether a reader there has had changes that this feed lacks. Subscribing would take it back.
   bool IsBehind(const FeedPosition& position);
 
+  // Whether the stream has been sent all that there was when it subscribed.
+  bool HasCaughtUp(const rpc::Stream* stream);
+
   // False if the feed is closed. Call Pump whenever the stream has drained, and Unsubscribe when
   // it has ended.
   [[nodiscard]] bool Subscribe(std::shared_ptr<rpc::Stream> stream, const FeedPosition& from,
@@ -71,8 +74,10 @@ class Feed {
   struct Subscriber {
     std::shared_ptr<rpc::Stream> stream;
     bool include_secrets = false;
-    std::optional<uint64_t> stop_at;  // An offset.
-    uint64_t next_delta = 0;          // Deltas are numbered from the first ever published.
+    bool stop_when_current = false;
+    uint64_t current_at = 0;  // The feed's offset when it subscribed.
+    bool has_caught_up = false;
+    uint64_t next_delta = 0;  // Deltas are numbered from the first ever published.
     std::optional<Snapshot> snapshot;
     std::optional<uint64_t> sent;  // The offset that it has whole, unless a message is to follow.
   };

@@ -153,6 +153,15 @@ TEST_F(FeedTest, IsBehindOnlyALaterOffsetOfItsOwnHistory) {
   EXPECT_FALSE(feed_.IsBehind({"another", cluster_.image.offset + 1}));
 }
 
+TEST_F(FeedTest, AReaderHasCaughtUpOnlyWithTheEndOfItsSnapshot) {
+  Commit(1, 60000);
+  Subscribe();
+  EXPECT_FALSE(feed_.HasCaughtUp(reader_.get()));
+  ExpectCurrentAfter(1);
+  Commit(1, 60000);
+  EXPECT_TRUE(feed_.HasCaughtUp(reader_.get()));
+}
+
 TEST_F(FeedTest, ABackupIsOfOneMomentThoughChangesGoOn) {
   Commit(1, 60000);
   Subscribe({.stop_when_current = true});
