@@ -183,13 +183,23 @@ TEST_F(PipeliningTest, SequenceZeroFollowsTheLastOneOfItsOwnEpoch) {
   EXPECT_EQ(Send(0, /*epoch=*/1), kNone);
 }
 
-TEST_F(PipeliningTest, AProducerThatGivesUpOnTheRefusedBatchIsHeldBackOnce) {
+TEST_F(PipeliningTest, AProducerThatGivesUpOnTheRefusedBatchIsNotHeldBackForEver) {
   RefuseWhileAnotherLeads(0);
   EXPECT_EQ(Send(1), kNotEnoughReplicas);
   EXPECT_EQ(Send(1), kNone);
   RefuseWhileAnotherLeads(2);
   EXPECT_EQ(Send(3), kNotEnoughReplicas);
+  EXPECT_EQ(Send(3), kNotEnoughReplicas);  // The first gap under this leader.
   EXPECT_EQ(Send(3), kOutOfOrderSequenceNumber);
+}
+
+TEST_F(PipeliningTest, OnlyTheFirstGapThatANewLeaderSeesIsExcused) {
+  EXPECT_EQ(Send(0), kNone);
+  EXPECT_EQ(Send(5), kOutOfOrderSequenceNumber);
+  LeadAgain();
+  EXPECT_EQ(Send(2), kNotEnoughReplicas);
+  EXPECT_EQ(Send(2), kOutOfOrderSequenceNumber);
+  EXPECT_EQ(Send(1), kNone);
 }
 
 TEST_F(PipeliningTest, UpToTheLimitARefusedBatchIsRemembered) {

@@ -46,7 +46,12 @@ OrRefusal<Log::Appended> Log::Append(const ValidBatch& batch, int32_t leader_epo
   }
   ObeyFlushConfig(config);
 
-  KELEK_ASSIGN(const auto earlier, ledger_.producers.Check(batch, marker));
+  const auto checked = ledger_.producers.Check(batch, marker);
+  if (!checked) {
+    return std::unexpected(
+        ledger_.producers.ExcuseFirstGap(batch.header, leader_epoch, checked.error()));
+  }
+  const std::optional<Producers::StoredBatch>& earlier = *checked;
   BatchHeader header = batch.header;
   if (earlier) {
     header.base_offset = earlier->base_offset;

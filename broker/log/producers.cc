@@ -84,6 +84,17 @@ OrRefusal<std::optional<Producers::StoredBatch>> Producers::Check(
   return earlier;
 }
 
+kafka::Refusal Producers::ExcuseFirstGap(const BatchHeader& batch, int32_t leader_epoch,
+                                         kafka::Refusal refusal) {
+  const auto found = producers_.find(batch.producer_id);
+  if (refusal.code != kOutOfOrderSequenceNumber || found == producers_.end()) return refusal;
+  Producer& producer = found->second;
+  const bool is_gap = batch.producer_epoch == producer.epoch && !producer.batches.empty() &&
+                      batch.base_sequence > producer.batches.back().next_sequence();
+  if (!is_gap || std::exchange(producer.leader_epoch, leader_epoch) == leader_epoch) return refusal;
+  return SendBothAgain(batch).error();
+}
+
 // One that was forgotten, or whose topic was created again, carries on from where it was.
 OrRefusal<> Producers::CheckFirstSequence(const ValidBatch& batch) const {
   const BatchHeader& header = batch.header;
@@ -173,6 +184,7 @@ std::optional<AbortedTransaction> Producers::Record(const BatchHeader& batch,
   if (marker) return EndTransaction(batch, *marker, producer);
   if (batch.Has(BatchHeader::kControl)) return std::nullopt;
 
+  producer.leader_epoch = batch.leader_epoch;
   if (!std::exchange(producer.has_written, true)) expected_.erase(batch.producer_id);
   if (producer.batches.size() == kBatchesKept) producer.batches.erase(producer.batches.begin());
   producer.batches.push_back(

@@ -56,10 +56,14 @@ class Producers {
   // The earlier copy if the batch is a retry, nothing if it is to be appended.
   kafka::OrRefusal<std::optional<StoredBatch>> Check(const ValidBatch& batch,
                                                      const std::optional<Marker>& marker) const;
+  // Call with Check's refusal. The first gap that a leader sees from a producer may be of batches
+  // that went to the leader before, so that one is refused in a way that brings them here.
+  kafka::Refusal ExcuseFirstGap(const BatchHeader& batch, int32_t leader_epoch,
+                                kafka::Refusal refusal);
   // Call once the batch is in the log, with its offset. Returns the transaction that it aborts.
   std::optional<AbortedTransaction> Record(const BatchHeader& batch,
                                            const std::optional<Marker>& marker, int64_t now_ms);
-  // Call after Record. No batch stores this, so it is all that replaying does not bring back.
+  // Call after Record. No batch stores this, so replaying does not bring it back.
   void NoteAttempt(const ValidBatch& batch, const Marker& marker);
   // Spares those with an open transaction.
   void ForgetSilentSince(int64_t time_ms);
@@ -87,6 +91,7 @@ class Producers {
     int16_t epoch = -1;
     bool has_written = false;  // If only its markers were seen, its sequence is unknown.
     int32_t coordinator_epoch = -1;
+    int32_t leader_epoch = -1;  // Of its last batch or excused gap. Not stored.
     int64_t last_heard_ms = 0;
     int64_t last_timestamp = kNoTimestamp;
     int64_t transaction_start = -1;

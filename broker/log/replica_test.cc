@@ -132,7 +132,8 @@ TEST_F(ReplicaLogTest, AFollowerKnowsRetriesAndForgetsWhatItTruncates) {
   Must(follower_->TruncateTo(6));
   for (int round = 0; round < 2; ++round, follower_.Restart()) {
     EXPECT_EQ(follower_.Put({{"k", "v"}}, From(9, 1)), 1);
-    EXPECT_EQ(CodeOf(follower_.Write(KeyedBatch({{}}, From(9, 7)))),
+    EXPECT_EQ(CodeOf(follower_.Write(KeyedBatch({{}}, From(9, 7)))), "NOT_ENOUGH_REPLICAS");
+  EXPECT_EQ(CodeOf(follower_.Write(KeyedBatch({{}}, From(9, 7)))),
               "OUT_OF_ORDER_SEQUENCE_NUMBER");
     EXPECT_EQ(follower_.end(), 6);
   }
