@@ -132,9 +132,10 @@ TEST_F(ReplicaLogTest, AFollowerKnowsRetriesAndForgetsWhatItTruncates) {
   Must(follower_->TruncateTo(6));
   for (int round = 0; round < 2; ++round, follower_.Restart()) {
     EXPECT_EQ(follower_.Put({{"k", "v"}}, From(9, 1)), 1);
-    EXPECT_EQ(CodeOf(follower_.Write(KeyedBatch({{}}, From(9, 7)))), "NOT_ENOUGH_REPLICAS");
-  EXPECT_EQ(CodeOf(follower_.Write(KeyedBatch({{}}, From(9, 7)))),
-              "OUT_OF_ORDER_SEQUENCE_NUMBER");
+    const ValidBatch after_a_gap = KeyedBatch({{}}, From(9, 7));
+    ++follower_.leader_epoch;
+    EXPECT_EQ(CodeOf(follower_.Write(after_a_gap)), "NOT_ENOUGH_REPLICAS");
+    EXPECT_EQ(CodeOf(follower_.Write(after_a_gap)), "OUT_OF_ORDER_SEQUENCE_NUMBER");
     EXPECT_EQ(follower_.end(), 6);
   }
 }
