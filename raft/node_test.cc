@@ -185,6 +185,29 @@ TEST(Node, MalformedMessageCostsOnlyItsStream) {
   EXPECT_LT(cluster[1].node->Status().term, Term{9});
 }
 
+TEST(Node, ALateStreamOfAPeerDoesNotKeepItsReplies) {
+  TestCluster cluster(1);
+  cluster.StartAll();
+  std::atomic<int> replies_to_live = 0;
+  std::atomic<int> replies_to_late = 0;
+  rpc::Endpoint client;
+  const auto open = [&](std::atomic<int>& replies) {
+    return client.Open(cluster.AddressOf(1), kExchangeMethod, {},
+                       {.on_message = [&replies](const std::string&) { ++replies; }});
+  };
+  const std::string probe = Encode({.from = {2, Uuid::Random()}, .body = Probe{.token = 1}});
+
+  const auto live = open(replies_to_live);
+  live->Send(probe);
+  EXPECT_TRUE(Eventually([&] { return replies_to_live == 1; }));
+  open(replies_to_late)->Send(probe);
+  EXPECT_TRUE(Eventually([&] { return replies_to_late == 1; }));
+  live->Send(probe);
+  EXPECT_TRUE(Eventually([&] { return replies_to_live + replies_to_late == 3; }));
+  EXPECT_EQ(replies_to_live, 2);
+  client.Stop();
+}
+
 TEST(Node, RefusesBadOptions) {
   TestCluster cluster(2);
   cluster.options().timeouts.election = Millis(100);

@@ -42,14 +42,15 @@ void Transport::OnRequest(Accepted& accepted, const std::string& bytes) {
   }
   std::optional<Message>& message = *decoded;
   if (!message) return;
-  if (!accepted.peer) {
+  {
     const std::lock_guard lock(mutex_);
     if (closed_) {
       accepted.stream->Close(Stopped());
       return;
     }
-    accepted.peer = message->from;
-    accepted_[message->from] = accepted.stream;
+    if (!accepted.peer) accepted.peer = message->from;
+    // Each time, since a late message of a peer's dead process may have taken this stream's place.
+    accepted_[*accepted.peer] = accepted.stream;
   }
   mailbox_->Put(*std::move(message), bytes.size());
 }

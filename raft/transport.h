@@ -46,7 +46,7 @@ class Transport : public std::enable_shared_from_this<Transport> {
   const std::shared_ptr<Mailbox> mailbox_;
   std::mutex mutex_;
   std::map<HostPort, std::shared_ptr<rpc::Stream>> dialled_;
-  std::map<ReplicaId, std::shared_ptr<rpc::Stream>> accepted_;  // The newest of each peer.
+  std::map<ReplicaId, std::shared_ptr<rpc::Stream>> accepted_;  // Where each peer spoke last.
   bool closed_ = false;
 };
 
