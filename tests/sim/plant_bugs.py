@@ -267,8 +267,8 @@ BUGS = [
     Bug(
         "recover-by-a-dead-process-report",
         "controller/commands/replica_reports.cc",
-        "log->broker_epoch == image.FindBroker(id)->epoch &&",
-        "",
+        "log->broker_epoch == image.FindBroker(id)->epoch",
+        "true",
     ),
 ]
 
